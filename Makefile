@@ -1,0 +1,47 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check
+
+.PHONY: run test lint bench pin
+
+run: .venv/.installed
+	$(BIN)/agentbill-server serve $(ARGS)
+
+# One pytest process per database, side by side. The second runs only the tests that use a database.
+test: .venv/.dev .venv-sdk/.installed
+	$(MAKE) --no-print-directory -j2 -k test-sqlite test-postgresql
+
+test-%:
+	@log=$$(mktemp); TEST_DATABASE=$* $(BIN)/pytest -q -p no:cacheprovider $(ARGS) >$$log 2>&1; status=$$?; \
+	echo "Tests on $*:"; cat $$log; rm $$log; exit $$status
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-logo
+	home=$$(mktemp -d); trap 'rm -r $$home' EXIT; export AGENTBILL_HOME=$$home; \
+	$(BIN)/mypy && $(BIN)/agentbill-server makemigrations --check --dry-run
+
+bench: .venv/.dev
+	$(BIN)/python -m bench.preflight $(ARGS)
+
+pin: .venv/.dev
+	$(INSTALL) --upgrade --upgrade-strategy eager -e '.[dev]'
+	head -n 1 constraints.txt > constraints.new
+	$(BIN)/pip freeze --exclude-editable >> constraints.new
+	mv constraints.new constraints.txt
+
+.venv/.installed: pyproject.toml constraints.txt
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(INSTALL) -c constraints.txt -e .
+	touch $@
+
+.venv/.dev: .venv/.installed
+	$(INSTALL) -c constraints.txt -e '.[dev]'
+	touch $@
+
+# The published SDK has an environment of its own, so that it tests us as an outside program would.
+.venv-sdk/.installed: constraints.txt
+	$(PYTHON) -m venv .venv-sdk
+	.venv-sdk/bin/pip install --quiet --disable-pip-version-check -c constraints.txt agentbill-sdk==0.8.0 openai
+	touch $@

@@ -1,0 +1,1 @@
+"""Accounts, members, API keys and the audit log, and what every page and route shares."""

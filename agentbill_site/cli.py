@@ -1,0 +1,13 @@
+import sys
+
+from django.core.exceptions import ImproperlyConfigured
+from django.core.management import execute_from_command_line
+
+
+def main() -> None:
+    try:
+        # Imported first, because Django would hide a bad setting behind "Unknown command".
+        import agentbill_site.settings  # noqa: F401
+    except ImproperlyConfigured as error:
+        sys.exit(f"agentbill-server: {error}")
+    execute_from_command_line(sys.argv)

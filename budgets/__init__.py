@@ -1,0 +1,1 @@
+"""The ledger, runs, customers, the ceiling API and their pages."""

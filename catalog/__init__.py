@@ -1,0 +1,1 @@
+"""Providers, prices, the outbound address policy and model lists."""

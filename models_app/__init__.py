@@ -1,0 +1,1 @@
+"""Provider credentials, model profiles and connection checks."""

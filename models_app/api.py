@@ -1,0 +1,3 @@
+from accounts.json_api import json_router
+
+router = json_router(tags=["Models"])
