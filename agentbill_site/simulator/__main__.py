@@ -1,0 +1,3 @@
+from agentbill_site.simulator.cli import main
+
+main()
