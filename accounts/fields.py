@@ -61,3 +61,11 @@ class IdField(forms.CharField):
     def __init__(self, **kwargs: Any) -> None:
         kwargs.setdefault("widget", forms.TextInput({"autocomplete": "off", "spellcheck": "false", "class": "mono"}))
         super().__init__(max_length=MAX_ID_LENGTH, **kwargs)
+
+
+def limit_or_none(form: forms.Form, field: str, checkbox: str) -> None:
+    """For `clean`: only a tick in the checkbox means "no limit". An empty field never does."""
+    if form.cleaned_data.pop(checkbox, False):
+        form.cleaned_data[field] = None
+    elif form.cleaned_data.get(field, 0) is None:
+        form.add_error(field, f"Enter a limit, or tick {form[checkbox].label}.")

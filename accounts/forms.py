@@ -1,6 +1,6 @@
 from django import forms
 
-from accounts.fields import DollarField, IdField
+from accounts.fields import DollarField, IdField, limit_or_none
 from accounts.keys import DEFAULT_DAILY_LIMIT_MICROS, DEFAULT_RUN_CEILING_MICROS
 
 
@@ -50,8 +50,4 @@ class KeyForm(forms.Form):
     customer_id = IdField(label="Customer (optional)", required=False, help_text="For calls that name no customer.")
 
     def clean(self) -> None:
-        # An empty field must never come to mean "no limit".
-        if self.cleaned_data.pop("no_daily_limit", False):
-            self.cleaned_data["daily_limit_micros"] = None
-        elif self.cleaned_data.get("daily_limit_micros", 0) is None:
-            self.add_error("daily_limit_micros", "Enter a limit, or tick No daily limit.")
+        limit_or_none(self, "daily_limit_micros", "no_daily_limit")

@@ -1,9 +1,11 @@
 """The dashboard's JSON API, gathered from the apps."""
 
 import accounts.api
+import budgets.api
 import models_app.api
 from accounts.json_api import build_api
 
 api = build_api()
 api.add_router("", accounts.api.router)
+api.add_router("", budgets.api.router)
 api.add_router("", models_app.api.router)

@@ -2,7 +2,7 @@
 "use strict";
 
 const dialog = document.getElementById("dialog");
-const FIELDS = "input:not([type=hidden]), select, textarea";
+const FIELDS = "input:not([type=hidden], :disabled), select, textarea";
 
 function announce(text) {
   document.getElementById("announcer").textContent = text;
@@ -61,9 +61,14 @@ document.addEventListener("htmx:beforeRequest", (event) => {
   if (document.hidden || dialog.open || selecting || live.querySelector(":focus-visible")) event.preventDefault();
 });
 
-// A table that was scrolled sideways stays there when its live part refreshes.
+// A refresh that brings nothing new changes nothing, and one that does keeps its tables scrolled where they were.
+let liveHtml = "";
 let tableOffsets = [];
-document.addEventListener("htmx:beforeSwap", () => {
+document.addEventListener("htmx:beforeSwap", (event) => {
+  if (event.detail.target.id === "live" && event.detail.shouldSwap) {
+    event.detail.shouldSwap = event.detail.serverResponse !== liveHtml;
+    liveHtml = event.detail.serverResponse;
+  }
   tableOffsets = [...document.querySelectorAll("#live .table")].map((table) => table.scrollLeft);
 });
 document.addEventListener("htmx:afterSwap", () => {

@@ -1,0 +1,33 @@
+"""The agents' routes on Starlette, and everything else on Django behind them."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+
+from starlette.requests import ClientDisconnect
+from starlette.routing import Router
+from starlette.types import Receive, Scope, Send
+
+from agentbill_site import health
+from agentbill_site.django_bridge import django_app
+from budgets.ceiling_api.routes import routes as ceiling_routes
+from budgets.ledger import background
+
+# At shutdown, after the last request, for settlements that are still on their way to the database.
+FINISH_SECONDS = 10
+
+
+@asynccontextmanager
+async def lifespan(app: object) -> AsyncIterator[None]:
+    yield
+    await background.finish(FINISH_SECONDS)
+
+
+router = Router([*ceiling_routes, *health.routes], redirect_slashes=False, default=django_app, lifespan=lifespan)
+
+
+async def application(scope: Scope, receive: Receive, send: Send) -> None:
+    # Clients join paths onto their base URL as it is, so one that ends in a slash gives "//preflight".
+    if scope.get("path", "").startswith("//"):
+        scope["path"] = scope["path"][1:]
+    with suppress(ClientDisconnect):
+        await router(scope, receive, send)

@@ -1,0 +1,1 @@
+"""Runs the rules against the database: one transaction per batch of operations."""

@@ -1,0 +1,111 @@
+"""The one mechanism behind every limit: a hold draws on several budgets, all or nothing, and ends once."""
+
+from collections.abc import Iterable, Sequence
+
+from budgets.rules import totals
+from budgets.rules.book import Book
+from budgets.rules.rows import HELD, SETTLED, UNRECONCILED, Amounts, Budget, Call, Entry, Move
+from budgets.rules.totals import Report
+
+
+def first_shortfall(budgets: Iterable[Budget], amounts: Amounts) -> Budget | None:
+    """The first budget that is closed or cannot cover its part. Landing exactly on a limit fits."""
+    for budget in budgets:
+        if not budget.is_open:
+            return budget
+        if budget.limit is not None and budget.committed + amounts.counted_in(budget.unit) > budget.limit:
+            return budget
+    return None
+
+
+def place(book: Book, call: Call, budgets: Sequence[Budget], amounts: Amounts) -> Call:
+    """Adds `call` as an open hold. The caller has checked that it fits."""
+    call.held = amounts.cost
+    call.draws = [(budget.id, amounts.counted_in(budget.unit)) for budget in budgets]
+    book.add(call)
+    if call.expires_ms is not None:
+        book.watch_expiry(call.expires_ms)
+    post(book, HELD, call.id, [Move(budget_id, 0, amount, 0) for budget_id, amount in call.draws])
+    return call
+
+
+def settle(book: Book, call: Call, spent: Amounts, report: Report) -> None:
+    """Ends a hold at its real cost, whatever the limits say. That also replaces an unreconciled amount."""
+    assert call.state in (HELD, UNRECONCILED)
+    if call.state == UNRECONCILED:
+        totals.count(book, call, -1)
+    moves = []
+    for budget_id, held in call.draws:
+        amount = spent.counted_in(book.get(Budget, budget_id).unit)
+        moves.append(Move(budget_id, amount, -held, 0) if call.state == HELD else Move(budget_id, amount, 0, -held))
+    call.charged = spent.cost
+    call.overrun = max(spent.cost - call.held, 0) if call.held else 0
+    report.copy_to(call)
+    _end(book, call, SETTLED, moves)
+    totals.count(book, call)
+
+
+def spend(book: Book, call: Call, budgets: Sequence[Budget], spent: Amounts, report: Report) -> Call:
+    """Adds `call` as spend that no hold covered."""
+    call.draws = [(budget.id, 0) for budget in budgets]
+    settle(book, book.add(call), spent, report)
+    return call
+
+
+def release(book: Book, call: Call, state: str) -> None:
+    """Ends a hold at no cost, as released or as expired."""
+    assert call.state == HELD
+    _end(book, call, state, [Move(budget_id, 0, -held, 0) for budget_id, held in call.draws])
+
+
+def lose(book: Book, call: Call) -> None:
+    """Ends a hold whose cost is unknown. It keeps counting in full."""
+    assert call.state == HELD
+    call.charged, call.usage_missing = call.held, True
+    _end(book, call, UNRECONCILED, [Move(budget_id, 0, -held, held) for budget_id, held in call.draws])
+    totals.count(book, call)
+
+
+def _end(book: Book, call: Call, state: str, moves: list[Move]) -> None:
+    call.state = state
+    call.ended_ms = book.now
+    call.holder_id = call.expires_ms = call.preflight_key = call.replay = call.process_id = None
+    book.save(call)
+    post(book, state, call.id, moves)
+
+
+def post(book: Book, kind: str, call_id: int | None, moves: list[Move]) -> None:
+    """The only place where counters change, and so the only place where entries are made."""
+    # The list grows while it is walked: a spawned run passes its moves on to the windows that back it.
+    for budget_id, settled, reserved, unreconciled in moves:
+        budget = book.get(Budget, budget_id)
+        before = backed_share(budget) if budget.backer_ids else None
+        budget.settled += settled
+        budget.reserved += reserved
+        budget.unreconciled += unreconciled
+        budget.updated_ms = book.now
+        book.save(budget)
+        if before:
+            moves += backer_moves(budget, before)
+    book.add(Entry(kind=kind, call_id=call_id, moves=moves, created_ms=book.now))
+
+
+def backed_share(budget: Budget) -> tuple[int, int, int]:
+    """What a spawned run counts for in its windows: its whole cap while open, then what it spent and still holds."""
+    if budget.is_open:
+        return 0, max(budget.limit or 0, budget.committed), 0
+    return budget.settled, budget.reserved, budget.unreconciled
+
+
+def backer_moves(budget: Budget, before: tuple[int, int, int]) -> list[Move]:
+    change = [now - then for now, then in zip(backed_share(budget), before, strict=True)]
+    return [Move(backer_id, *change) for backer_id in budget.backer_ids] if any(change) else []
+
+
+def amend(book: Book, budget: Budget, *, limit: int | None, is_open: bool = True) -> None:
+    """Changes a budget's limit, or closes it. What it has counted stays."""
+    before = backed_share(budget)
+    budget.limit, budget.is_open, budget.updated_ms = limit, is_open, book.now
+    book.save(budget)
+    if moves := backer_moves(budget, before):
+        post(book, "amended" if is_open else "closed", None, moves)

@@ -1,0 +1,264 @@
+"""The ledger's rows. Each mirrors the table of the same name in `budgets.models`. Times are epoch milliseconds."""
+
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+
+from msgspec import Struct
+
+# A row's id is its account's id followed by a serial number. So ids need no round trip to the database, rise with
+# time, and keep an account's rows side by side.
+SERIAL_BITS = 40
+
+USD = "usd"
+INPUT_TOKENS = "input_tokens"
+OUTPUT_TOKENS = "output_tokens"
+
+TOKEN_KINDS = ("input", "cache_read", "cache_write", "cache_write_1h", "output", "reasoning")
+
+HELD = "held"
+SETTLED = "settled"
+RELEASED = "released"
+EXPIRED = "expired"
+UNRECONCILED = "unreconciled"
+
+
+class Amounts(NamedTuple):
+    """What a call holds or costs. `cost` is in its run's unit; only model calls count tokens."""
+
+    cost: int
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+    def counted_in(self, unit: str) -> int:
+        if unit == INPUT_TOKENS:
+            return self.input_tokens
+        return self.output_tokens if unit == OUTPUT_TOKENS else self.cost
+
+
+class Move(NamedTuple):
+    budget_id: int
+    settled: int
+    reserved: int
+    unreconciled: int
+
+
+class Row(Struct, kw_only=True, gc=False):
+    # Columns that find one row within an account.
+    unique: ClassVar[tuple[str, ...]] = ()
+
+    id: int = 0
+    account_id: int = 0
+
+    def links(self) -> "list[Want]":
+        """The rows that whoever reads this one will need next."""
+        return []
+
+
+# A kind of row, one of its columns, and a value.
+Want = tuple[type[Row], str, Any]
+
+
+class Head(Row, kw_only=True):
+    """One per account. Its id is the account's."""
+
+    serial: int = 0
+    # No hold or run of the account expires before this.
+    next_expiry_ms: int | None = None
+    blocked_total: int = 0
+    overrun_total: int = 0
+
+
+class Counters:
+    """What follows from a budget's limit and counters, for this struct and the Django model alike."""
+
+    __slots__ = ()
+
+    if TYPE_CHECKING:
+        limit: Any
+        settled: Any
+        reserved: Any
+        unreconciled: Any
+
+    @property
+    def used(self) -> int:
+        return int(self.settled + self.unreconciled)
+
+    @property
+    def committed(self) -> int:
+        return int(self.settled + self.unreconciled + self.reserved)
+
+    @property
+    def balance(self) -> int | None:
+        """What is left: negative after an overrun, None without a limit."""
+        return None if self.limit is None else self.limit - self.committed
+
+    @property
+    def remaining(self) -> int | None:
+        return None if self.limit is None else max(self.limit - self.committed, 0)
+
+
+class Budget(Row, Counters, kw_only=True):
+    unique = ("key",)
+
+    key: str
+    scope: str
+    subject: str
+    period: str
+    unit: str
+    limit: int | None
+    settled: int = 0
+    reserved: int = 0
+    unreconciled: int = 0
+    # The windows that admitted a spawned run. They hold its whole cap while it is open, and follow its spend after.
+    backer_ids: list[int] = []
+    is_open: bool = True
+    created_ms: int
+    updated_ms: int
+
+    def links(self) -> list[Want]:
+        return [(Budget, "id", backer_id) for backer_id in self.backer_ids]
+
+
+class Run(Row, kw_only=True):
+    unique = ("task_ref",)
+
+    task_ref: str
+    agent_id: str
+    customer_id: str
+    unit: str
+    budget_id: int
+    # Everything that its calls draw on but windows: its own budgets, then its ancestors'.
+    budget_ids: list[int]
+    parent_id: int | None = None
+    opened_by: str
+    # Set in a spawned run and its descendants: the profile whose windows already hold the cap.
+    admitted_profile_id: str = ""
+    idle_ms: int | None = None
+    expires_ms: int | None = None
+    closed_ms: int | None = None
+    is_refusing: bool = False
+    calls: int = 0
+    refusals: int = 0
+    usage_missing_calls: int = 0
+    unpriced_calls: int = 0
+    list_price: int = 0
+    recent_costs: list[int] = []
+    created_ms: int
+
+    def links(self) -> list[Want]:
+        return [(Budget, "id", budget_id) for budget_id in self.budget_ids]
+
+
+class Call(Row, kw_only=True):
+    """A hold and how it ended, or spend that no hold covered."""
+
+    unique = ("preflight_key", "event_key")
+
+    source: str
+    state: str = HELD
+    run_id: int | None = None
+    task_ref: str = ""
+    agent_id: str
+    customer_id: str
+    key_id: str = ""
+    profile_id: str = ""
+    unit: str
+    held: int = 0
+    charged: int = 0
+    overrun: int = 0
+    draws: list[tuple[int, int]] = []
+    # These five are set only while the hold is open, which keeps their indexes small.
+    holder_id: int | None = None
+    expires_ms: int | None = None
+    preflight_key: str | None = None
+    replay: dict[str, Any] | None = None
+    process_id: str | None = None
+    reservation_id: str = ""
+    event_key: str | None = None
+    provider: str = ""
+    model: str = ""
+    step: str = ""
+    input: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+    cache_write_1h: int = 0
+    output: int = 0
+    reasoning: int = 0
+    list_price: int | None = None
+    price_version: str = ""
+    unpriced_reason: str = ""
+    usage_missing: bool = False
+    details: dict[str, Any] | None = None
+    created_ms: int
+    ended_ms: int | None = None
+
+    def links(self) -> list[Want]:
+        budgets: list[Want] = [(Budget, "id", budget_id) for budget_id, _ in self.draws]
+        return [*budgets, (Run, "id", self.run_id)] if self.run_id else budgets
+
+
+class Entry(Row, kw_only=True):
+    """Append-only. The sum of all moves on a budget equals its counters."""
+
+    kind: str
+    call_id: int | None
+    moves: list[Move]
+    created_ms: int
+
+
+class Decision(Row, kw_only=True):
+    """A refusal or an overrun. Repeats of it share one row, which keeps the latest figures."""
+
+    unique = ("key",)
+
+    key: str
+    position: int = 0
+    run_id: int | None
+    task_ref: str
+    agent_id: str
+    customer_id: str
+    source: str
+    reason: str
+    blocked: bool
+    refused_by: str
+    subject: str
+    unit: str
+    limit: int
+    asked: int = 0
+    settled: int = 0
+    reserved: int = 0
+    unreconciled: int = 0
+    response: dict[str, Any] = {}
+    count: int = 0
+    first_ms: int
+    last_ms: int = 0
+
+
+class DailyTotal(Row, kw_only=True):
+    """The calls charged on one UTC day that share an agent, a customer, a key and a profile."""
+
+    unique = ("key",)
+
+    key: str
+    day: str
+    agent_id: str
+    customer_id: str
+    key_id: str
+    profile_id: str
+    calls: int = 0
+    units: int = 0
+    micros: int = 0
+    priced_calls: int = 0
+    list_price: int = 0
+    input: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+    cache_write_1h: int = 0
+    output: int = 0
+    reasoning: int = 0
+
+
+class StepBaseline(Row, kw_only=True):
+    unique = ("key",)
+
+    key: str
+    samples: list[int] = []
