@@ -50,10 +50,8 @@ def key_create(request: MemberRequest) -> HttpResponse:
         return render_form(request, "accounts/key_dialogs.html#create", form)
     days = form.cleaned_data.pop("expires_in_days")
     expires_at = timezone.now() + timedelta(days=days) if days else None
-    key, secret = keys.key_create(
-        account=request.account, actor=request.user, expires_at=expires_at, **form.cleaned_data
-    )
-    response = render(request, "accounts/key_dialogs.html#created", {"key": key, "secret": secret})
+    _, secret = keys.key_create(account=request.account, actor=request.user, expires_at=expires_at, **form.cleaned_data)
+    response = render(request, "accounts/key_dialogs.html#created", {"secret": secret})
     response["HX-Trigger"] = "changed"
     return response
 
