@@ -31,6 +31,8 @@ PRIVATE_UPSTREAMS = [
     env.origin("AGENTBILL_PRIVATE_UPSTREAMS", item) for item in env.items("AGENTBILL_PRIVATE_UPSTREAMS")
 ]
 PROVIDER_ORIGINS = env.named_origins("AGENTBILL_PROVIDER_ORIGINS")
+PROFILES_FILE = env.text("AGENTBILL_PROFILES_FILE")
+CHECK_DEADLINE_SECONDS = env.whole_number("AGENTBILL_CHECK_DEADLINE_SECONDS", default=45, highest=45)
 
 DATABASES = {"default": env.database(HOME)}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
@@ -155,6 +157,7 @@ CELERY_BEAT_SCHEDULE = {
     task: {"task": task, "schedule": seconds, "options": {"expires": seconds}}
     for task, seconds in {
         "accounts.tasks.clear_sessions": 3600,
+        "models_app.tasks.sweep_checks": 60,
         "budgets.tasks.expire_holds": 60,
     }.items()
 }

@@ -1,0 +1,46 @@
+"""A job is a database row. Its Celery message is only a wake-up that carries an id, and can be sent again."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+from celery import current_app
+from kombu.exceptions import OperationalError
+
+from accounts.errors import LimitExceeded
+
+logger = logging.getLogger(__name__)
+
+WAKE_AGAIN_AFTER = timedelta(seconds=2)
+# Half of Django's threads, so that pages answer however many scripts wait.
+MAX_WAITERS = 8
+POLL_SECONDS = 0.05
+
+_waiters = threading.BoundedSemaphore(MAX_WAITERS)
+
+
+def wake(task: str, *ids: str | int | None) -> None:
+    """Call it after the row is committed."""
+    try:
+        current_app.send_task(f"models_app.tasks.{task}", ids, expires=60, retry=False, ignore_result=True)
+    except (OperationalError, OSError) as error:
+        logger.warning("The job broker cannot be reached: %s", error)
+
+
+@contextmanager
+def waiting_place() -> Iterator[None]:
+    if not _waiters.acquire(blocking=False):
+        raise LimitExceeded("Too many requests are waiting for checks and refreshes. Try again in 5 seconds.")
+    try:
+        yield
+    finally:
+        _waiters.release()
+
+
+def wait_until(done: Callable[[], bool]) -> None:
+    """Call it inside `waiting_place`. `done` must turn true by a deadline of its own."""
+    while not done():
+        time.sleep(POLL_SECONDS)

@@ -1,0 +1,38 @@
+import os
+
+import pytest
+from django.conf import settings
+
+from tests.support.fixtures import signed_in
+from tests.support.server import Server, eventually
+
+
+def beside_the_tests(home):
+    """Settings for a server that shares the tests' database and secrets, but has a broker of its own."""
+    return {
+        "AGENTBILL_HOME": home,
+        "DATABASE_URL": os.environ["DATABASE_URL"] or f"sqlite:///{settings.DATABASES['default']['NAME']}",
+        "AGENTBILL_SECRET_KEY": settings.SECRET_KEY,
+        "SECRET_KEYRING_FILE": settings.SECRET_KEYRING_FILE,
+    }
+
+
+@pytest.fixture(scope="package")
+def working_server(db, running_simulator, tmp_path_factory):
+    """A real server with its Celery worker, whose providers are the simulator's."""
+    home = tmp_path_factory.mktemp("working")
+    server = Server(**beside_the_tests(home), **running_simulator.env).start()
+    eventually(lambda: any((home / "broker").glob("*.exchange")), seconds=90)
+    yield server
+    server.stop()
+    assert "Traceback" not in server.output(), server.output()
+
+
+@pytest.fixture
+def operator(working_server, simulator, owner):
+    return signed_in(working_server.url, owner)
+
+
+@pytest.fixture
+def stranger(working_server, new_owner):
+    return signed_in(working_server.url, new_owner())
