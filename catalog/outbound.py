@@ -55,7 +55,11 @@ def check_custom_url(typed: str, *, field: str = "customUpstreamUrl") -> str:
     if url.path.endswith("/"):
         message = "The URL must name the whole request path, such as /v1/chat/completions, with no final slash."
         raise InvalidInput(message, field=field)
-    return _origin(url) + url.raw_path.decode()
+    stored = _origin(url) + url.raw_path.decode()
+    # Percent-encoding can make it longer than it was typed.
+    if problem := _spelling_problem(stored):
+        raise InvalidInput(problem, field=field)
+    return stored
 
 
 def destination(provider: Provider | None, url: str) -> str:
