@@ -49,6 +49,9 @@ class Upstream(socketserver.ThreadingTCPServer):
     def finish_request(self, request, client_address):
         with suppress(OSError), self.tls.wrap_socket(request, server_side=True) as connection:
             self.received.append(connection.recv(65536).lower())
+            # The body comes in a record of its own, and closing with it unread would reset the connection.
+            if self.received[-1].startswith(b"post"):
+                connection.recv(65536)
             for piece in self.answer:
                 connection.sendall(piece)
 
