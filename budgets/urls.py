@@ -1,6 +1,6 @@
 from django.urls import path, re_path
 
-from budgets import views
+from budgets import spend_views, views
 
 # Everything under runs/ is a task_ref, so the forms live beside it.
 urlpatterns = [
@@ -11,4 +11,9 @@ urlpatterns = [
     path("refusals", views.refusal_list, name="refusals"),
     path("customers", views.customer_list, name="customers"),
     path("customers/limit", views.customer_limit, name="customers.limit"),
+    path("spend/windows", spend_views.windows, name="spend.windows"),
+    path("spend/limit", spend_views.limit_open, name="spend.open"),
+    path("spend/limit/add", spend_views.limit_add, name="spend.add"),
+    path("spend/limit/edit", spend_views.limit_edit, name="spend.edit"),
+    path("spend/limit/delete", spend_views.limit_delete, name="spend.delete"),
 ]

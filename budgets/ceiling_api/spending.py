@@ -9,10 +9,11 @@ from budgets import selectors, services
 from budgets.callers import Identity
 from budgets.ceiling_api import shapes
 from budgets.ceiling_api.endpoint import Reply, Request
-from budgets.ceiling_api.metadata import read_report
+from budgets.ceiling_api.metadata import label, read_report
 from budgets.ceiling_api.tasks import task_object
 from budgets.ledger.background import in_thread, retry_later
 from budgets.ledger.writer import writer
+from budgets.pricing import priced
 from budgets.rules.customers import Checkpoint, CustomerState, SeeCustomer
 from budgets.rules.preflight import Preflight
 from budgets.rules.records import Record
@@ -52,6 +53,7 @@ async def preflight(request: Request, identity: Identity) -> Any:
 
 async def record(request: Request, identity: Identity) -> Reply:
     body = await request.body(shapes.EventBody)
+    report, requested_model = read_report(body.metadata, body.usage_missing), label(body.metadata, "requested_model")
 
     async def write(identity: Identity) -> Any:
         return await writer.submit(
@@ -64,7 +66,7 @@ async def record(request: Request, identity: Identity) -> Reply:
                 units=body.units,
                 success=body.success,
                 reservation_id=body.reservation_id,
-                report=read_report(body.metadata, body.usage_missing),
+                report=await priced(report, identity.caller, requested_model=requested_model),
             )
         )
 
