@@ -147,6 +147,8 @@ ACCOUNT_SESSION_REMEMBER = True
 
 CELERY_BROKER_URL = env.text("CELERY_BROKER_URL") or "filesystem://"
 if CELERY_BROKER_URL == "filesystem://":
+    # Kombu warns on every connection without a host name, though this transport has no use for one.
+    CELERY_BROKER_URL = "filesystem://localhost"
     CELERY_BROKER_TRANSPORT = "agentbill_site.broker:Transport"
     CELERY_BROKER_TRANSPORT_OPTIONS = {"folder": str(HOME / "broker"), "polling_interval": 0.1}
 CELERY_TASK_IGNORE_RESULT = True
@@ -157,6 +159,7 @@ CELERY_BEAT_SCHEDULE = {
     task: {"task": task, "schedule": seconds, "options": {"expires": seconds}}
     for task, seconds in {
         "accounts.tasks.clear_sessions": 3600,
+        "models_app.tasks.keep_catalog_fresh": 60,
         "models_app.tasks.sweep_checks": 60,
         "budgets.tasks.expire_holds": 60,
     }.items()

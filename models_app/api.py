@@ -2,13 +2,13 @@
 
 from typing import Annotated, Any
 
-from ninja import Body
+from ninja import Body, Query
 from pydantic import Field
 
 from accounts.http import MemberRequest
 from accounts.json_api import Envelope, envelope, json_router
 from catalog.providers import PROVIDERS
-from models_app import credentials, inputs, present, profiles, repricing, selectors, shapes
+from models_app import catalogs, credentials, inputs, present, profiles, repricing, selectors, shapes
 from models_app.checks.jobs import check_and_wait
 from models_app.history import revision_history
 from models_app.validation import profile_validate
@@ -152,6 +152,23 @@ def repricing_apply(request: MemberRequest, body: inputs.Repricing) -> Answer:
     """All or nothing: 409 if a profile or its catalog price changed since the preview."""
     saved = repricing.repricing_apply(**acting(request), chosen=body.profiles)
     return envelope({"profiles": [present.profile(profile) for profile in saved]})
+
+
+@router.get("/model-catalog", response=Envelope[shapes.CatalogPage])
+def catalog_search(request: MemberRequest, query: Query[inputs.CatalogQuery]) -> Answer:
+    """Matches `q` word by word, best first. If a source is missing or expired, it waits for the fetch."""
+    options = query.model_dump(include={"cursor", "limit", "capability"})
+    page = catalogs.catalog_search(
+        request.account.pk, query.provider, query.credential_id, wait=True, query=query.q, **options
+    )
+    return envelope(page.to_json(), page.next_cursor)
+
+
+@router.post("/model-catalog/refresh", response=Envelope[shapes.CatalogRefresh])
+def catalog_refresh(request: MemberRequest, body: inputs.CatalogTarget) -> Answer:
+    """Skips the cache, once in 30 seconds for each provider and credential."""
+    page = catalogs.catalog_refresh_and_wait(request.account.pk, body.provider, body.credential_id)
+    return envelope({"entry_count": page.total, "freshness": page.freshness.to_json()})
 
 
 @router.post("/model-connection/verify", response=Envelope[shapes.CheckResult])

@@ -2,10 +2,10 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, StringConstraints, model_validator
+from pydantic import AfterValidator, ConfigDict, Field, StringConstraints, model_validator
 from pydantic.alias_generators import to_camel
 
-from accounts.json_api import Input
+from accounts.json_api import Input, PageSize
 from accounts.money import MAX_MICROS
 from catalog.outbound import MAX_URL_LENGTH
 from catalog.prices import MAX_PRICE, Pricing
@@ -77,9 +77,9 @@ class PricingInput(PricesInput):
     def to_pricing(self) -> Pricing:
         return Pricing.from_json(self.model_dump(by_alias=True))
 
-    @property
-    def is_input_and_output_only(self) -> bool:
-        return len(self.model_fields_set) == 2
+    def merely_repeats(self, saved: Pricing) -> bool:
+        """Whether only the input and output prices were sent, and both are the saved ones."""
+        return len(self.model_fields_set) == 2 and self.to_pricing() == Pricing(input=saved.input, output=saved.output)
 
 
 class Limits(Input):
@@ -165,6 +165,16 @@ class CheckRequest(Input):
 class CatalogTarget(Input):
     provider: Word
     credential_id: CredentialId | None = None
+
+
+class CatalogQuery(CatalogTarget):
+    # A query string holds only text.
+    model_config = ConfigDict(strict=False)
+
+    q: str = ""
+    cursor: str | None = Field(None, min_length=1, max_length=256)
+    limit: PageSize = 25
+    capability: Literal["tools", "reasoning", "vision"] | None = None
 
 
 class RepricedProfile(Versioned):

@@ -22,10 +22,10 @@ POLL_SECONDS = 0.05
 _waiters = threading.BoundedSemaphore(MAX_WAITERS)
 
 
-def wake(task: str, *ids: str | int | None) -> None:
+def wake(task: str, row_id: str) -> None:
     """Call it after the row is committed."""
     try:
-        current_app.send_task(f"models_app.tasks.{task}", ids, expires=60, retry=False, ignore_result=True)
+        current_app.send_task(f"models_app.tasks.{task}", [row_id], expires=60, retry=False, ignore_result=True)
     except (OperationalError, OSError) as error:
         logger.warning("The job broker cannot be reached: %s", error)
 

@@ -7,8 +7,9 @@ from typing import Literal
 from accounts.audit import Actor
 from accounts.configuration import configuration_change
 from accounts.errors import Conflict
+from catalog.entries import Entry
 from catalog.prices import PRICE_LABELS, Prices, Pricing
-from models_app import catalogs
+from catalog.selectors import CachedPrices
 from models_app.inputs import ProfileUpdate, RepricedProfile, wire
 from models_app.models import Profile, Revision, digest_of
 from models_app.profiles import profile_update
@@ -43,7 +44,7 @@ class Review:
     state: Literal["current", "repriced", "unknown"]
     changes: list[PriceChange]
     is_override: bool
-    entry: "catalogs.Entry | None"
+    entry: Entry | None
     catalog_retrieved_at: int | None
 
     @property
@@ -65,7 +66,7 @@ class Review:
 
 def pricing_reviews(revisions: Iterable[Revision]) -> list[Review]:
     """One for each, in a fixed number of queries and with no network call."""
-    prices = catalogs.CachedPrices()
+    prices = CachedPrices()
     return [_review(one, prices.entry(one.provider, one.model), prices.retrieved_at(one.provider)) for one in revisions]
 
 
@@ -99,7 +100,7 @@ def repricing_apply(*, account_id: int, actor: Actor, chosen: list[RepricedProfi
     return saved
 
 
-def _review(revision: Revision, entry: "catalogs.Entry | None", retrieved_at: int | None) -> Review:
+def _review(revision: Revision, entry: Entry | None, retrieved_at: int | None) -> Review:
     if entry is None or not entry.pricing.is_known:
         return Review("unknown", [], revision.is_override, entry, retrieved_at)
     changes = list(price_changes(revision.pricing, entry.pricing))[:MAX_CHANGES]

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from accounts.errors import InvalidInput
 from catalog import prices
+from catalog.entries import Entry
 from catalog.outbound import check_custom_url
 from catalog.prices import Pricing
 from models_app import catalogs
@@ -52,27 +53,23 @@ def revision_plan(account_id: int, fields: ProfileFields, current: Revision | No
         fields, "model_max_output_tokens", same_model
     )
 
-    if current and keeps_prices(fields, current):
-        plan.prices = current.prices
-        plan.provenance = current.provenance if same_model_and_key(plan, current) else OVERRIDE
-    else:
-        assert fields.pricing is not None
-        plan.prices = fields.pricing.to_pricing().to_json()
-        reference = fields.catalog_price_ref.source_model_id if fields.catalog_price_ref else None
-        plan.provenance = _provenance(plan.pricing, reference, entry)
-    prices.check(plan.pricing, plan.provider, plan.api_mode)
+    pricing, plan.provenance = planned_prices(fields, credential.pk, plan.model, entry, current)
+    prices.check(pricing, plan.provider, plan.api_mode)
+    plan.prices = pricing.to_json()
     return plan
 
 
-def keeps_prices(fields: ProfileFields, current: Revision) -> bool:
-    if fields.pricing is None:
-        return True
-    sent, saved = fields.pricing.to_pricing(), current.pricing
-    return fields.pricing.is_input_and_output_only and (sent.input, sent.output) == (saved.input, saved.output)
-
-
-def same_model_and_key(one: Revision, other: Revision) -> bool:
-    return (one.credential_id, one.model) == (other.credential_id, other.model)
+def planned_prices(
+    fields: ProfileFields, credential_id: str, model: str, entry: Entry | None, current: Revision | None
+) -> tuple[Pricing, dict[str, Any]]:
+    """The prices to pin, and their provenance. `entry` is the catalog's for the routed model."""
+    sent = fields.pricing
+    if current and (sent is None or sent.merely_repeats(current.pricing)):
+        unmoved = (current.credential_id, current.model) == (credential_id, model)
+        return current.pricing, current.provenance if unmoved else OVERRIDE
+    assert sent is not None
+    reference = fields.catalog_price_ref.source_model_id if fields.catalog_price_ref else None
+    return sent.to_pricing(), _provenance(sent.to_pricing(), reference, entry)
 
 
 def custom_upstream(credential: Credential, api_mode: str, typed: str | None, current: Revision | None = None) -> str:
@@ -108,7 +105,7 @@ def _check_credential(credential: Credential, current: Revision | None) -> None:
         raise InvalidInput(f"{credential} is {credential.status.lower()}. Select an active key.", field="credentialId")
 
 
-def _provenance(pricing: Pricing, reference: str | None, entry: "catalogs.Entry | None") -> dict[str, Any]:
+def _provenance(pricing: Pricing, reference: str | None, entry: Entry | None) -> dict[str, Any]:
     if not entry or not reference or reference != entry.provenance.source_model_id:
         return OVERRIDE
     found = entry.provenance.to_json()

@@ -176,6 +176,49 @@ class CheckResult(Output):
     checks: list[CheckStep]
 
 
+class CatalogPricing(Pricing):
+    has_conditional_pricing: bool
+    provenance: Provenance
+
+
+class CatalogEntry(Output):
+    provider: str
+    provider_model_id: str
+    display_name: str
+    canonical_model_id: str | None
+    context_window: int | None
+    max_output_tokens: int | None
+    expires_at: int | None
+    capabilities: dict[str, str]
+    availability: str
+    pricing: CatalogPricing
+
+
+class Age(Output):
+    state: Literal["fresh", "stale", "unavailable"]
+    fetched_at: int | None
+
+
+class SourceFreshness(Age):
+    source: str
+    error: str | None
+
+
+class Freshness(Age):
+    sources: list[SourceFreshness]
+
+
+class CatalogPage(Output):
+    entries: list[CatalogEntry]
+    next_cursor: str | None
+    freshness: Freshness
+
+
+class CatalogRefresh(Output):
+    entry_count: int
+    freshness: Freshness
+
+
 class RepricingRow(Output):
     profile_id: str
     expected_generation: int

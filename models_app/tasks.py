@@ -1,5 +1,6 @@
 from celery import shared_task
 
+from models_app.catalogs import catalog_fetch, catalog_keep_fresh
 from models_app.checks.jobs import check_run, checks_sweep
 
 
@@ -11,3 +12,13 @@ def run_check(check_id: str) -> None:
 @shared_task
 def sweep_checks() -> None:
     checks_sweep()
+
+
+@shared_task
+def fetch_catalog(credential_id: str) -> None:
+    catalog_fetch(credential_id)
+
+
+@shared_task
+def keep_catalog_fresh() -> None:
+    catalog_keep_fresh()

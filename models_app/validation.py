@@ -10,7 +10,7 @@ from models_app.checks.results import draft_find, draft_fits
 from models_app.inputs import CreateToValidate, UpdateToValidate
 from models_app.models import Revision
 from models_app.profiles import require_free_id
-from models_app.revisions import revision_plan, same_model_and_key
+from models_app.revisions import revision_plan
 from models_app.selectors import profile_get, require_generation
 
 
@@ -55,16 +55,17 @@ def escalations(account_id: int, plan: Revision, current: Revision | None) -> li
     if current:
         limits = ("max_input_tokens", "max_output_tokens", "max_cost_micros")
         allowance, window = plan.hosted_tool_allowance_micros, plan.context_window
+        unmoved = (plan.credential_id, plan.model) == (current.credential_id, current.model)
         found |= {
             "limits_raised": any(getattr(plan, name) > getattr(current, name) for name in limits),
             "price_lowered": plan.is_override and _any_rate_falls(current.rates, plan.rates),
-            "price_unverified_for_new_route": plan.is_override and not same_model_and_key(plan, current),
+            "price_unverified_for_new_route": plan.is_override and not unmoved,
             "proxy_operations_widened": not plan.permissions <= current.permissions,
             "credential_changed": plan.credential_id != current.credential_id,
             # Each of these two can make a hold smaller than the bill.
             "hosted_tools_changed": allowance not in (None, current.hosted_tool_allowance_micros),
             "context_window_lowered": window is not None
-            and same_model_and_key(plan, current)
+            and unmoved
             and window < (current.context_window or window + 1),
         }
     return [name for name, applies in found.items() if applies]

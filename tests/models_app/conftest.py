@@ -3,6 +3,9 @@ import os
 import pytest
 from django.conf import settings
 
+from catalog import fetching
+from catalog.models import ForcedRefresh, ModelList
+from catalog.sources import PUBLIC
 from tests.support.fixtures import signed_in
 from tests.support.server import Server, eventually
 
@@ -36,3 +39,27 @@ def operator(working_server, simulator, owner):
 @pytest.fixture
 def stranger(working_server, new_owner):
     return signed_in(working_server.url, new_owner())
+
+
+@pytest.fixture(autouse=True)
+def no_catalog(db):
+    """Every account shares the public list, so each test starts and ends without one."""
+    ForcedRefresh.objects.all().delete()
+    ModelList.objects.all().delete()
+    yield
+    ModelList.objects.all().delete()
+
+
+@pytest.fixture
+def publish(simulator):
+    """Makes a list OpenRouter's, by default the simulator's own, and has it in the cache."""
+
+    def publish(models=None):
+        if models:
+            simulator.set_models("openrouter", models)
+        PUBLIC.row().delete()
+        fetching.claim_due([PUBLIC])
+        fetching.fetch(PUBLIC)
+        eventually(lambda: PUBLIC.row().exclude(fetched_at=None).exists())
+
+    return publish

@@ -29,3 +29,24 @@ def listed(operator, record):
 
 def audited(operator, prefix):
     return list(AuditEvent.objects.filter(account=operator.account, action__startswith=prefix).order_by("pk"))
+
+
+def public_model(model_id="openai/gpt-sim", **dollars_per_million):
+    """An entry of OpenRouter's list. `overrides` is passed as it is."""
+    overrides = dollars_per_million.pop("overrides", [])
+    return {"id": model_id, "name": "GPT Sim", "pricing": per_token(**dollars_per_million) | {"overrides": overrides}}
+
+
+def per_token(prompt=2, completion=10, **more):
+    return {name: f"{usd / 1e6:.12f}" for name, usd in {"prompt": prompt, "completion": completion, **more}.items()}
+
+
+def catalog_priced(operator, credential, model):
+    """The fields of a save that takes a model's catalog price unchanged."""
+    found = operator.data("GET", "/model-catalog", provider=credential["provider"], q=model)["entries"][0]["pricing"]
+    prices = {name: value for name, value in found.items() if name not in ("provenance", "hasConditionalPricing")}
+    return {
+        "model": model,
+        "pricing": prices,
+        "catalogPriceRef": {"sourceModelId": found["provenance"]["sourceModelId"]},
+    }
