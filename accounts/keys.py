@@ -4,7 +4,9 @@ import hashlib
 import secrets
 from datetime import datetime
 
+from django.db import transaction
 from django.db.models import QuerySet
+from django.dispatch import Signal
 from django.utils import timezone
 
 from accounts.audit import audit_record
@@ -15,6 +17,9 @@ from accounts.money import MICROS_PER_DOLLAR
 
 DEFAULT_RUN_CEILING_MICROS = 5 * MICROS_PER_DOLLAR
 DEFAULT_DAILY_LIMIT_MICROS = 100 * MICROS_PER_DOLLAR
+
+# Sent with `key`, inside the transaction that revokes it.
+key_revoked = Signal()
 
 
 def digest(secret: str) -> str:
@@ -37,7 +42,7 @@ def key_create(
     if expires_at and expires_at <= timezone.now():
         raise InvalidInput("expiresAt: must be in the future, in milliseconds since 1970.")
     secret = f"agb_{secrets.token_hex(24)}"
-    with configuration_change(account.pk):
+    with transaction.atomic():
         key = ApiKey.objects.create(
             account=account,
             member=actor,
@@ -63,6 +68,7 @@ def key_revoke(*, account: Account, actor: Member, key_id: str) -> ApiKey:
             key.revoked_at = timezone.now()
             key.save(update_fields=["revoked_at"])
             _audit(key, actor, "api_key.revoked")
+            key_revoked.send(ApiKey, key=key)
     return key
 
 

@@ -2,12 +2,16 @@
 
 import accounts.api
 import budgets.api
+import budgets.corrections
 import budgets.spend_api
+import gateway.api
 import models_app.api
 from accounts.json_api import build_api
 
 api = build_api()
 api.add_router("", accounts.api.router)
 api.add_router("", budgets.api.router)
+api.add_router("", budgets.corrections.router)
+api.add_router("", gateway.api.router)
 api.add_router("", budgets.spend_api.router)
 api.add_router("", models_app.api.router)

@@ -11,6 +11,8 @@ from agentbill_site import health
 from agentbill_site.django_bridge import django_app
 from budgets.ceiling_api.routes import routes as ceiling_routes
 from budgets.ledger import background
+from gateway import upkeep
+from gateway.routes import routes as gateway_routes
 
 # At shutdown, after the last request, for settlements that are still on their way to the database.
 FINISH_SECONDS = 10
@@ -18,11 +20,14 @@ FINISH_SECONDS = 10
 
 @asynccontextmanager
 async def lifespan(app: object) -> AsyncIterator[None]:
-    yield
+    async with upkeep.running():
+        yield
     await background.finish(FINISH_SECONDS)
 
 
-router = Router([*ceiling_routes, *health.routes], redirect_slashes=False, default=django_app, lifespan=lifespan)
+router = Router(
+    [*gateway_routes, *ceiling_routes, *health.routes], redirect_slashes=False, default=django_app, lifespan=lifespan
+)
 
 
 async def application(scope: Scope, receive: Receive, send: Send) -> None:

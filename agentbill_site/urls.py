@@ -16,6 +16,7 @@ urlpatterns = [
     path("", include("accounts.urls")),
     path("dashboard/", include("budgets.urls")),
     path("dashboard/", include("models_app.urls")),
+    path("dashboard/", include("gateway.urls")),
     # Staff use the one throttled sign-in and the one password form.
     path("admin/login/", secure_admin_login(admin.site.login)),
     path("admin/password_change/", RedirectView.as_view(pattern_name="account_change_password")),

@@ -23,7 +23,7 @@ T = TypeVar("T")
 
 MAX_REMEMBERED = 20_000
 NOTE_USE_SECONDS = 30
-STALE_PATIENCE_SECONDS = 3
+MAX_STALE_TRIES = 50
 UNKNOWN_KEYS_PER_MINUTE = 30
 
 
@@ -69,8 +69,7 @@ _unknown_by_address: dict[int, Counter[str]] = {}
 async def as_caller(token: str, address: str, work: Callable[[Identity], Awaitable[T]]) -> T:
     """Runs `work` for the token's owner, and again if it turns out to have used an old configuration."""
     digest = keys.digest(token)
-    deadline = time.monotonic() + STALE_PATIENCE_SECONDS
-    while True:
+    for _ in range(MAX_STALE_TRIES):
         lookup = _remembered.get(digest) or _look_up(token, digest)
         identity = lookup.result() if lookup.done() else await asyncio.shield(lookup)
         if identity is None:
@@ -80,8 +79,7 @@ async def as_caller(token: str, address: str, work: Callable[[Identity], Awaitab
         except Stale:
             if _remembered.get(digest) is lookup:
                 del _remembered[digest]
-            if time.monotonic() > deadline:
-                raise Unavailable("The account's configuration keeps changing. Try again.") from None
+    raise Unavailable("The account's configuration keeps changing. Try again.")
 
 
 async def _work_as(identity: Identity, work: Callable[[Identity], Awaitable[T]]) -> T:

@@ -8,10 +8,10 @@ from budgets.rules.rows import USD
 from budgets.services import MAX_UNITS
 
 
-def ceiling_field(unit: str, **options: Any) -> forms.Field:
+def amount_field(label: str, unit: str, **options: Any) -> forms.Field:
     if unit == USD:
-        return DollarField(label="Ceiling (USD)", **options)
-    return CountField(label=f"Ceiling ({unit}s)", highest=MAX_UNITS, **options)
+        return DollarField(label=f"{label} (USD)", **options)
+    return CountField(label=f"{label} ({unit}s)", highest=MAX_UNITS, **options)
 
 
 class OpenRunForm(forms.Form):
@@ -25,7 +25,7 @@ class OpenRunForm(forms.Form):
 
     def __init__(self, data: Any) -> None:
         super().__init__(data)
-        self.fields["ceiling"] = ceiling_field(self.data.get("unit", "unit"))
+        self.fields["ceiling"] = amount_field("Ceiling", self.data.get("unit", "unit"))
         self.fields["ceiling"].label = "Ceiling"
 
 
@@ -33,7 +33,7 @@ class CeilingForm(forms.Form):
     def __init__(self, data: Any, *, unit: str, ceiling: int | None) -> None:
         super().__init__(data)
         help_text = "A ceiling below what is spent and held refuses every further call."
-        self.fields["ceiling"] = ceiling_field(unit, initial=ceiling, lowest=0, help_text=help_text)
+        self.fields["ceiling"] = amount_field("Ceiling", unit, initial=ceiling, lowest=0, help_text=help_text)
 
 
 class CustomerLimitForm(forms.Form):

@@ -1,6 +1,6 @@
 from django.urls import path, re_path
 
-from budgets import spend_views, views
+from budgets import corrections, spend_views, views
 
 # Everything under runs/ is a task_ref, so the forms live beside it.
 urlpatterns = [
@@ -8,6 +8,7 @@ urlpatterns = [
     re_path(r"^runs/(?P<task_ref>.*)$", views.run_detail, name="runs.detail"),
     path("open-run", views.run_open, name="runs.open"),
     path("change-ceiling", views.run_ceiling, name="runs.ceiling"),
+    path("calls/<int:call_id>/correct", corrections.correct, name="runs.correct"),
     path("refusals", views.refusal_list, name="refusals"),
     path("customers", views.customer_list, name="customers"),
     path("customers/limit", views.customer_limit, name="customers.limit"),

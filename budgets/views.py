@@ -29,6 +29,8 @@ def current_account(request: MemberRequest) -> int:
 def run_list(request: MemberRequest) -> HttpResponse:
     account_id, query = current_account(request), request.GET
     found = selectors.run_list(account_id, search=query.get("q", ""), agent_id=query.get("agent", ""))
+    if query.get("parent"):
+        found = found.filter(parent=selectors.run_get(account_id, query["parent"]))
     context = {"has_runs": Run.of(account_id).exists()}
     if query.get("group") == "agent":
         groups = selectors.run_groups(found, limit=MAX_GROUPS)
@@ -60,6 +62,8 @@ def run_detail(request: MemberRequest, task_ref: str) -> HttpResponse:
     context = {
         "run": run,
         "calls": calls,
+        "has_tokens": any(call.source == "gateway" or call.input or call.output for call in calls.rows),
+        "children": newest_first(run.children.select_related("budget"), cursor=None, limit=10),
         "places": dollar_places(*(amount for call in calls.rows for amount in (call.held, call.charged))),
         "decisions": newest_first(
             selectors.decision_list(run.account_id, task_ref=task_ref), cursor=None, limit=10, by="position"

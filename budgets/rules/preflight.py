@@ -33,6 +33,7 @@ class Preflight(Operation, kw_only=True):
             yield Call, "preflight_key", self.idempotency_key
 
     def apply(self, book: Book) -> dict[str, Any]:
+        runs.require_live_lease(book, self.caller)
         run = runs.reach(book, self.caller, self.task_ref)
         if self.idempotency_key and (earlier := book.find(Call, "preflight_key", self.idempotency_key)):
             return self._replay(earlier)

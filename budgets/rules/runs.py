@@ -44,8 +44,10 @@ def lease_run(book: Book, caller: Caller) -> Run:
     return book.get(Run, caller.lease_run_id)
 
 
-def lease_ended() -> Unauthorized:
-    return Unauthorized("This lease has ended: its run was closed, or went unused for too long.", code="lease_ended")
+def require_live_lease(book: Book, caller: Caller) -> None:
+    """An ended lease can start nothing. It can still record what it spent, and read its run."""
+    if caller.lease_run_id and lease_run(book, caller).closed_ms:
+        raise Unauthorized("This lease has ended: its run was closed, or went unused for too long.", code="lease_ended")
 
 
 def reach(book: Book, caller: Caller, task_ref: str) -> Run | None:
@@ -114,6 +116,7 @@ class SetCeiling(Operation, kw_only=True):
     must_be_new: bool = False
 
     def apply(self, book: Book) -> CeilingChange:
+        require_live_lease(book, self.caller)
         run = reach(book, self.caller, self.task_ref)
         if run is None:
             run = open_run(

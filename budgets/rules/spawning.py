@@ -19,6 +19,7 @@ class Spawn(Operation, kw_only=True):
     idle_ms: int
 
     def apply(self, book: Book) -> Run | LimitExceeded:
+        runs.require_live_lease(book, self.caller)
         if book.find(Run, "task_ref", self.task_ref):
             raise Conflict(f"task_ref: a run named {self.task_ref} already exists.", code="task_exists")
         return self._spawn_child(book) if self.caller.lease_run_id else self._admit(book)
@@ -42,8 +43,6 @@ class Spawn(Operation, kw_only=True):
 
     def _spawn_child(self, book: Book) -> Run:
         parent = runs.lease_run(book, self.caller)
-        if parent.closed_ms:
-            raise runs.lease_ended()
         if len(list(runs.lineage(book, parent))) >= MAX_DEPTH:
             raise InvalidInput(f"Runs nest at most {MAX_DEPTH} deep.")
         runs.keep_alive(book, parent)

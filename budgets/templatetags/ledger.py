@@ -3,12 +3,14 @@ from django.conf import settings
 from django.template.loader import render_to_string
 from django.utils.html import format_html
 
+from accounts.clock import from_ms
 from accounts.money import dollar_places, format_dollars
 from accounts.templatetags.console import pill
 from budgets import selectors
-from budgets.models import Run
+from budgets.models import Call, Run
 from budgets.rules.refusals import amount_text, run_path
-from budgets.rules.rows import USD, Counters
+from budgets.rules.rows import EXPIRED, HELD, UNRECONCILED, USD, Counters
+from budgets.rules.scopes import DEFAULT_CUSTOMER
 
 register = template.Library()
 register.filter("with_unit", amount_text)
@@ -53,3 +55,37 @@ def gauge(budget: Counters, classes: str = "") -> str:
 @register.simple_tag
 def first_run_snippet(language: str) -> str:
     return str(render_to_string(f"budgets/first_run.{language}.txt", {"url": settings.PUBLIC_URL})).strip()
+
+
+@register.simple_tag
+def call_state(call: Call) -> str:
+    if call.overrun:
+        return pill("Overrun", "bad")
+    return pill(call.state.capitalize(), {HELD: "good", EXPIRED: "warn", UNRECONCILED: "warn"}.get(call.state, ""))
+
+
+@register.filter
+def call_notes(call: Call, run: Run) -> list[str]:
+    """Whatever is not routine about a call. A record's details are its caller's, so only the gateway's are read."""
+    details = call.details or {}
+    marks = details if call.source == "gateway" else {}
+    cap, asked_cap = marks.get("cap", 0), marks.get("asked_cap", 0)
+    is_unpriced = call.unit == USD and call.unpriced_reason and not call.usage_missing
+    notes = [
+        not call.profile_id and " · ".join(filter(None, (call.model, call.step))),
+        call.profile_id and call.agent_id != run.agent_id and f"By {call.agent_id}",
+        call.customer_id not in (run.customer_id, DEFAULT_CUSTOMER) and f"For {call.customer_id}",
+        "asked_model" in marks and f"In place of {marks['asked_model']}",
+        cap < asked_cap and f"Output cap lowered from {asked_cap:,} to {cap:,}",
+        "dropped" in marks and f"Dropped {', '.join(marks['dropped'])}",
+        "searches" in marks and f"Web searches: {marks['searches']}",
+        "client_left" in marks and "The client left early",
+        "failed" in marks and "The provider reported an error",
+        call.expires_ms and f"Expires at {from_ms(call.expires_ms):%H:%M:%S}",
+        call.state == EXPIRED and "No record came in time",
+        call.overrun and f"{amount_text(call.overrun, call.unit)} above its hold or a limit",
+        call.usage_missing and "No usage reported",
+        is_unpriced and f"Not priced: {call.unpriced_reason}",
+        details.get("corrected") is True and "Corrected",
+    ]
+    return [str(note) for note in notes if note]

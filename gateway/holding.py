@@ -1,0 +1,212 @@
+"""Takes a call from its body to a committed hold: bounds it, tightens the bound if that matters, and waits its turn."""
+
+import asyncio
+import time
+from contextlib import suppress
+from typing import Any
+
+from msgspec.structs import replace
+
+from accounts.errors import InvalidInput, InvalidRequest, LimitExceeded, Problem
+from budgets.callers import Identity
+from budgets.ceiling_api.endpoint import Request
+from budgets.ledger.background import in_thread
+from budgets.ledger.writer import writer
+from budgets.rules.rows import Amounts
+from budgets.rules.totals import Report
+from catalog.prices import Level
+from gateway import bounds, flights, history, pinning, upstream
+from gateway.admission import FULL_ANSWER, Admit, Admitted, Ask, Confirm, Refused, Tight
+from gateway.body import UNREADABLE, Body, decode, encode
+from gateway.choosing import choose_payer, permissions_of
+from gateway.downstream import Downstream, header_text
+from gateway.families.base import Family
+from gateway.models import PROCESS_ID
+from gateway.prompts import prepare
+from gateway.usage import BadUsage, count
+from models_app.routes import Route
+
+WAIT_SECONDS = 20
+# For a call that names no cap, on a model whose longest answer is unknown. More would get many models to refuse.
+DEFAULT_OUTPUT_TOKENS = 16_384
+COUNT_SECONDS = 10
+# Ordinary text never has fewer tokens than one for this many bytes.
+MOST_BYTES_PER_TOKEN = 8
+MAX_LISTED_DROPS = 40
+
+
+class OverBudget(Problem):
+    status = 402
+    code = "budget_exceeded"
+
+
+class ModelCall:
+    """One request, prepared for its route. `hold` returns only when its worst case is committed in the ledger."""
+
+    # Of the latest try for a hold.
+    admit: Admit
+    level: Level
+    wanted: int
+
+    def __init__(self, family: Family, request: Request, identity: Identity, route: Route, body: Body) -> None:
+        self.family, self.identity, self.route, self.body = family, identity, route, body
+        self.payer = choose_payer(request, identity)
+        self.headers = upstream.headers_for(route, family, request, self.payer.task_ref)
+        self.asked_model = str(body.fields.get("model") or "")
+        self.asked_output = family.asked_output(body)
+        self.choices = family.choices(body)
+        permissions = permissions_of(route)
+        pinning.refuse_dearer_endpoints(body)
+        self.prompt = prepare(
+            family, body, route, permissions & identity.lease.allowed if identity.lease else permissions
+        )
+        self.run = history.RunKey(identity.caller.account_id, self.payer.task_ref, route.revision_id)
+        self.history = history.history_of(self.run)
+        self.fees = (route.hosted_tool_allowance_micros or 0) if body.hosted_tools else 0
+        self.cap = 0
+
+    def report(self, **details: Any) -> Report:
+        marks = {
+            "asked_model": self.asked_model[:100] if self.is_substituted else None,
+            "asked_cap": self.asked_output or self.wanted,
+            "cap": self.cap,
+            "dropped": self.dropped,
+            **details,
+        }
+        return Report(
+            provider=self.route.provider.id if self.route.provider else "",
+            model=self.route.model,
+            price_version=self.route.revision_id,
+            details={name: mark for name, mark in marks.items() if mark},
+        )
+
+    @property
+    def is_substituted(self) -> bool:
+        return self.asked_model not in (self.route.model, self.route.profile_id)
+
+    @property
+    def dropped(self) -> list[str]:
+        return list(dict.fromkeys(self.body.dropped))[:MAX_LISTED_DROPS] if self.body.dropped else []
+
+    async def hold(self, downstream: Downstream, give_up_at: float) -> Admitted:
+        downstream.headers[b"x-agentbill-task"] = header_text(self.payer.task_ref)
+        outcome = await self._admit_with_closest_bound()
+        pause = 0.1
+        while isinstance(outcome, Refused) and outcome.is_busy and not self.admit.is_last_try:
+            downstream.is_gone()
+            await flights.next_landing(self.run.account_id, pause)
+            if downstream.is_gone():
+                raise InvalidRequest("The client left while its call waited.")
+            pause = min(pause * 1.5, 1)
+            self.admit = replace(self.admit, may_tighten=False, is_last_try=time.monotonic() > give_up_at)
+            outcome = await writer.submit(self.admit)
+        downstream.headers[b"x-agentbill-remaining-micros"] = b"%d" % outcome.remaining
+        if isinstance(outcome, Refused):
+            raise _refusal(outcome)
+        self.cap = outcome.cap
+        return outcome
+
+    async def _admit_with_closest_bound(self) -> Admitted | Refused:
+        """The database and the provider are asked only when what this process knows is not enough."""
+        bound = self._bound()
+        was_hidden = bound.tokens is None
+        if was_hidden:
+            bound = await self._recall()
+            bound = bound if bound.tokens is not None else await self._count() or bound
+        outcome = await self._try(bound, may_tighten=not was_hidden)
+        if isinstance(outcome, Tight):
+            bound = await self._recall()
+            unknown = (bound.tokens or 0) - bound.counted - self.prompt.overhead
+            if bound.counted and unknown and bound.counted + unknown // MOST_BYTES_PER_TOKEN < outcome.affordable_input:
+                outcome = await self._try(bound, may_tighten=True)
+                bound = (await self._count() or bound) if isinstance(outcome, Tight) else bound
+        if isinstance(outcome, Tight):
+            outcome = await self._try(bound, may_tighten=False)
+        assert not isinstance(outcome, Tight)
+        return outcome
+
+    def _bound(self) -> bounds.Bound:
+        return bounds.input_bound(self.prompt, self.route, self.history)
+
+    async def _recall(self) -> bounds.Bound:
+        history.recall(self.history, self.prompt, await in_thread(history.stored_calls, self.run))
+        return self._bound()
+
+    async def _count(self) -> bounds.Bound | None:
+        """The provider's own count, which is free, where it offers one."""
+        counted = {name: value for name, value in self.body.fields.items() if name in self.family.count_fields}
+        # Stored content that the counting route does not take would be missing from its answer.
+        if bounds.provider_id(self.route) not in ("anthropic", "openai") or not self.family.count_path:
+            return None
+        if {"prompt", "thread"} & self.body.fields.keys():
+            return None
+        await writer.submit(Confirm(caller=self.identity.caller))
+        with suppress(*upstream.NOT_SENT, *upstream.BROKEN, *UNREADABLE, BadUsage):
+            async with asyncio.timeout(COUNT_SECONDS):
+                url = self.route.upstream_url + self.family.count_path
+                async with await upstream.post(url, self.headers, encode(counted)) as response:
+                    tokens = count(decode(await upstream.read_whole(response)), "input_tokens", required=True)
+            if self.prompt.is_repeatable:
+                self.history.add_prompt(self.prompt, tokens)
+            return bounds.Bound(tokens + self.prompt.overhead, tokens)
+        return None
+
+    async def _try(self, bound: bounds.Bound, *, may_tighten: bool) -> Admitted | Refused | Tight:
+        route = self.route
+        known = [tokens for tokens in (bound.tokens, route.context_window) if tokens is not None]
+        if not known:
+            raise InvalidInput(
+                "This call has input that its body does not show (a file, or a stored response), and the profile "
+                f"{route.profile_id} has no context window to bound it by. Set one under Advanced.",
+                code="unbounded_input",
+            )
+        input_tokens = min(known)
+        self.wanted = self._wanted(input_tokens)
+        self.level = route.rates.level(input_tokens)
+        self.admit = Admit(
+            caller=self.identity.caller,
+            **self.payer._asdict(),
+            profile_id=route.profile_id,
+            limits=Amounts(route.max_cost_micros, route.max_input_tokens, route.max_output_tokens),
+            ask=Ask(
+                input_tokens=input_tokens,
+                input_price=bounds.dearest_input_price(self.level, route, self.prompt.flags),
+                output_price=self.level.output,
+                choices=self.choices,
+                wanted=self.wanted,
+                fees=self.fees,
+            ),
+            process_id=PROCESS_ID,
+            report=Report(),
+            may_tighten=may_tighten,
+        )
+        self.admit.report = self.report()
+        outcome: Admitted | Refused | Tight = await writer.submit(self.admit)
+        return outcome
+
+    def _wanted(self, input_tokens: int) -> int:
+        longest, window = self.route.model_max_output_tokens, self.route.context_window
+        if self.asked_output:
+            return min(self.asked_output, longest or self.asked_output)
+        # Some providers refuse a cap that does not fit in the window beside the prompt.
+        return min(longest or DEFAULT_OUTPUT_TOKENS, max(window - input_tokens, FULL_ANSWER) if window else 1 << 62)
+
+    def final_body(self, downstream: Downstream) -> bytes:
+        """The body to send, with what was changed in it told to the client."""
+        self.family.set_cap(self.body, self.route, self.cap)
+        pinning.pin_price(self.body, bounds.provider_id(self.route), self.level)
+        if self.cap != self.asked_output:
+            downstream.headers[b"x-agentbill-output-cap"] = b"%d" % self.cap
+        if self.body.dropped:
+            downstream.headers[b"x-agentbill-dropped-tools"] = header_text(", ".join(self.dropped)[:2000])
+        if self.is_substituted:
+            downstream.headers[b"x-agentbill-model"] = header_text(self.route.model)
+        return encode(self.body.fields)
+
+
+def _refusal(refused: Refused) -> Problem:
+    facts = dict(refused.facts)
+    message = facts.pop("message")
+    if refused.is_busy:
+        return LimitExceeded(f"Other calls hold what this one needs; try again. {message}", code="budget_busy", **facts)
+    return OverBudget(message, **facts)

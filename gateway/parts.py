@@ -1,0 +1,160 @@
+"""What one piece of a prompt (a message, a tool, a setting) can cost, and how to know it again.
+
+Agents resend their whole conversation, so each piece is parsed once and then recognised by its bytes.
+"""
+
+from hashlib import sha256
+from typing import Any, NamedTuple
+
+import msgspec
+
+# What a part asks for or contains.
+ASKS_CACHE = 1
+ASKS_HOUR_CACHE = 2
+# Providers leave these out of the count in some conversations and not in others.
+THOUGHT = 4
+COMPACTION = 8
+DEFERRED_TOOL = 16
+NAMES_TOOLS = 32
+# Input that the body does not show: always the same (a PDF), free to change (a URL), or kept by the provider.
+HIDDEN = 64
+CHANGING = 128
+STORED = 256
+# Audio and video have prices of their own, which no profile holds.
+UNPRICED = 512
+
+IMAGES = frozenset({"image", "image_url", "input_image", "computer_screenshot"})
+FILES = frozenset({"document", "file", "input_file", "container_upload", "item_reference"})
+FLAGS_BY_TYPE = {
+    **dict.fromkeys(("thinking", "redacted_thinking", "reasoning"), THOUGHT),
+    "compaction": COMPACTION,
+    **dict.fromkeys(("tool_reference", "tool_addition", "tool_removal", "tool_search_output"), NAMES_TOOLS),
+    **dict.fromkeys(("additional_tools", "namespace"), NAMES_TOOLS),
+    **dict.fromkeys(("web_search_call", "file_search_call", "code_interpreter_call", "image_generation_call"), STORED),
+    **dict.fromkeys(("input_audio", "audio", "audio_url", "video", "video_url", "input_video"), UNPRICED),
+}
+MAX_BLOCK_DEPTH = 6
+MAX_REMEMBERED = 50_000
+
+_decode = msgspec.json.Decoder().decode
+_encode = msgspec.json.Encoder().encode
+
+
+class Part(NamedTuple):
+    # Of its content alone: spacing, escapes and cache marks make no difference.
+    digest: bytes
+    # Bytes, without those of images and files.
+    size: int
+    images: int
+    flags: int
+    # Its type and name, which matter when it is a tool.
+    kind: str
+    name: str
+
+
+_recent: dict[int, Part] = {}
+_older: dict[int, Part] = {}
+
+
+def part_of(raw: msgspec.Raw | bytes) -> Part:
+    global _recent, _older
+    # Python's own hash has a secret key, so a caller cannot make two parts collide.
+    key = hash(bytes(raw))
+    part = _recent.get(key)
+    if part is None:
+        if len(_recent) >= MAX_REMEMBERED:
+            _recent, _older = {}, _recent
+        part = _recent[key] = _older.get(key) or _inspect(_decode(raw))
+    return part
+
+
+def kind_and_name(item: dict[str, Any]) -> tuple[str, str]:
+    kind = item.get("type")
+    kind = kind[:100] if type(kind) is str else ""
+    # Chat Completions nests a tool's name under its type.
+    nested = item.get(kind or "function")
+    name = nested.get("name") if type(nested) is dict else item.get("name")
+    return kind, name[:200] if type(name) is str else ""
+
+
+def _inspect(item: Any) -> Part:
+    images = flags = media_bytes = 0
+    kind = name = ""
+    # The commonest part by far is a message of plain text, which has nothing to look for.
+    if type(item) is dict and not (len(item) == 2 and "role" in item and type(item.get("content")) is str):
+        kind, name = kind_and_name(item)
+        scan = _Scan()
+        scan.block(item, 0)
+        images, flags, media_bytes = scan.images, scan.flags, scan.media_bytes
+    content = _encode(item)
+    return Part(sha256(content).digest()[:16], len(content) - media_bytes, images, flags, kind, name)
+
+
+class _Scan:
+    """Walks the places where an API takes content blocks, and never a tool's own arguments or schema."""
+
+    def __init__(self) -> None:
+        self.images = self.flags = self.media_bytes = 0
+
+    def block(self, block: dict[str, Any], depth: int) -> None:
+        self._take_cache_marks(block)
+        kind = block.get("type")
+        kind = kind if type(kind) is str else ""
+        source = block["source"] if type(block.get("source")) is dict else {}
+        self.flags |= FLAGS_BY_TYPE.get(kind, 0)
+        if kind in IMAGES:
+            self.images += 1
+            self.media_bytes += len(_encode(block))
+            return
+        if kind in FILES and source.get("type") not in ("text", "content"):
+            self.flags |= HIDDEN | (CHANGING if _is_by_url(block, source) else 0)
+            self.media_bytes += len(_encode(block))
+            return
+        if depth == 0:
+            self._item(block, kind)
+        for holder, field in ((block, "content"), (block, "output"), (source, "content")):
+            if type(holder.get(field)) in (list, dict):
+                self._children(holder, field, depth + 1)
+
+    def _item(self, item: dict[str, Any], kind: str) -> None:
+        if item.get("defer_loading"):
+            self.flags |= DEFERRED_TOOL
+        if item.get("audio"):
+            self.flags |= UNPRICED
+        if any(item.get(field) for field in ("reasoning", "reasoning_content", "reasoning_details")):
+            self.flags |= THOUGHT
+        if kind == "reasoning" and item.get("id") and not item.get("encrypted_content"):
+            self.flags |= STORED
+        if not kind and "id" in item and "role" not in item:
+            self.flags |= HIDDEN
+
+    def _children(self, holder: dict[str, Any], field: str, depth: int) -> None:
+        if depth > MAX_BLOCK_DEPTH:
+            self.flags |= HIDDEN
+            return
+        blocks = holder[field] if type(holder[field]) is list else [holder[field]]
+        for child in blocks:
+            if type(child) is dict:
+                self.block(child, depth)
+        # Clients turn text into a block to put a cache mark on it, and back when the mark moves on.
+        only = blocks[0] if len(blocks) == 1 and type(blocks[0]) is dict else {}
+        if len(only) == 2 and only.get("type") in ("text", "input_text") and type(only.get("text")) is str:
+            holder[field] = only["text"]
+
+    def _take_cache_marks(self, block: dict[str, Any]) -> None:
+        for field in ("cache_control", "prompt_cache_breakpoint"):
+            mark = block.get(field)
+            if mark:
+                self.flags |= cache_flags(mark)
+                if len(_encode(mark)) <= 100:
+                    del block[field]
+
+
+def cache_flags(mark: Any) -> int:
+    lifetime = mark.get("ttl") if type(mark) is dict else None
+    return ASKS_CACHE | (0 if lifetime in (None, "5m") else ASKS_HOUR_CACHE)
+
+
+def _is_by_url(block: dict[str, Any], source: dict[str, Any]) -> bool:
+    data = block["file"].get("file_data") if type(block.get("file")) is dict else None
+    return source.get("type") == "url" or "file_url" in block or (type(data) is str and data.startswith("http"))

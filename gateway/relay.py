@@ -1,0 +1,174 @@
+"""One model call from end to end, for every API family: hold, send, pass the answer on, settle."""
+
+import asyncio
+import logging
+import time
+
+import aiohttp
+from starlette.requests import ClientDisconnect
+from starlette.types import Receive, Scope, Send
+
+from accounts.errors import Problem
+from budgets.callers import Identity
+from budgets.ceiling_api.endpoint import Request
+from catalog.outbound import OutboundError
+from gateway import body as bodies
+from gateway import flights, reading, upstream
+from gateway.admission import Admitted
+from gateway.choosing import choose_route
+from gateway.downstream import Downstream, Headers
+from gateway.families.base import Family
+from gateway.holding import WAIT_SECONDS, ModelCall
+from gateway.redaction import StreamRedactor, redact_error
+from gateway.settling import refused_unbilled, settle, settlement
+
+logger = logging.getLogger(__name__)
+
+PASSED_HEADERS = {b"content-type", b"retry-after", b"retry-after-ms", b"x-should-retry", b"request-id", b"x-request-id"}
+
+
+class BadGateway(Problem):
+    status = 502
+    code = "upstream_failed"
+
+
+class Internal(Problem):
+    status = 500
+    code = "internal_error"
+
+
+class GatewayEndpoint:
+    """An ASGI app whose errors have the shape of one API family."""
+
+    def __init__(self, family: Family) -> None:
+        self.family = family
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        downstream = Downstream(self.family, receive, send)
+        try:
+            await self.serve(Request(scope, receive), downstream)
+        except ClientDisconnect:
+            return
+        except Problem as problem:
+            await downstream.fail(problem)
+        except Exception:
+            logger.exception("A model call failed.")
+            await downstream.fail(Internal("Something went wrong on the server."))
+        finally:
+            downstream.stop_watching()
+
+    async def serve(self, request: Request, downstream: Downstream) -> None:
+        raise NotImplementedError
+
+    async def prepared(self, request: Request, identity: Identity) -> ModelCall:
+        text = await request.read(bodies.MAX_BYTES)
+        if text is None:
+            raise bodies.too_large()
+        try:
+            body = bodies.Body(text)
+            route = await choose_route(identity, self.family.mode, str(body.fields.get("model") or ""))
+            return ModelCall(self.family, request, identity, route, body)
+        except bodies.UNREADABLE as error:
+            raise bodies.unreadable(error) from None
+
+
+class Relay(GatewayEndpoint):
+    async def serve(self, request: Request, downstream: Downstream) -> None:
+        give_up_at = time.monotonic() + WAIT_SECONDS
+
+        async def hold(identity: Identity) -> tuple[ModelCall, Admitted]:
+            call = await self.prepared(request, identity)
+            return call, await call.hold(downstream, give_up_at)
+
+        call, admitted = await request.as_caller(hold)
+        await Exchange(call, admitted.call_id, downstream).run()
+
+
+def passed_headers(response: aiohttp.ClientResponse) -> Headers:
+    return [(name, value) for sent, value in response.raw_headers if (name := sent.lower()) in PASSED_HEADERS]
+
+
+class Exchange:
+    """A call whose hold is committed. However it ends, it is settled once, before the client sees the end."""
+
+    def __init__(self, call: ModelCall, call_id: int, downstream: Downstream) -> None:
+        self.call, self.call_id, self.downstream = call, call_id, downstream
+        self.flight = flights.Flight(call.identity, downstream, asyncio.timeout(None))
+        self.meter = call.family.meter()
+        self.status = 0
+        self.headers: Headers = []
+        self.was_unbilled = True
+        self.is_settled = False
+
+    async def run(self) -> None:
+        flights.unsettled.add(self.call_id)
+        flights.in_flight.add(self.flight)
+        try:
+            async with self.flight.deadline:
+                last_bytes = await self._exchange()
+        except upstream.NOT_SENT as error:
+            self.was_unbilled = True
+            cause = error if isinstance(error, OutboundError) else "The connection failed."
+            raise BadGateway(f"The provider could not be reached, and nothing was charged. {cause}") from None
+        except upstream.BROKEN:
+            raise BadGateway("The provider's answer broke off, or took too long.") from None
+        finally:
+            flights.in_flight.discard(self.flight)
+            await self._settle()
+        await self.downstream.answer(self.status, self.headers, last_bytes)
+
+    async def _exchange(self) -> bytes:
+        """Passes on all of the answer but its end, and gives that."""
+        route = self.call.route
+        try:
+            body = self.call.final_body(self.downstream)
+        except bodies.UNREADABLE as error:
+            raise bodies.unreadable(error) from None
+        self.was_unbilled = False
+        async with await upstream.post(route.upstream_url, self.call.headers, body) as response:
+            self.status, self.headers = response.status, passed_headers(response)
+            self.was_unbilled = refused_unbilled(self.status)
+            if 300 <= self.status < 400:
+                raise BadGateway(f"The provider answered with a redirect ({self.status}), which is never followed.")
+            if self.status >= 400:
+                return redact_error(await upstream.read_whole(response), route.key)
+            if b"json" not in dict(self.headers).get(b"content-type", b"") and self.call.body.fields.get("stream"):
+                return await self._stream(response)
+            whole = await upstream.read_whole(response)
+            reading.read_whole(self.meter, whole)
+            return StreamRedactor(route.key).feed(whole, is_last=True)
+
+    async def _stream(self, response: aiohttp.ClientResponse) -> bytes:
+        reader, redactor = reading.StreamReader(self.meter), StreamRedactor(self.call.route.key)
+        content, downstream = response.content, self.downstream
+        await downstream.start(self.status, [*self.headers, (b"x-accel-buffering", b"no")])
+        while True:
+            chunk = await content.readany()
+            is_last = content.at_eof()
+            reader.feed(chunk, is_last=is_last)
+            chunk = redactor.feed(chunk, is_last=is_last)
+            if is_last:
+                return chunk
+            if self.meter.is_done:
+                # Clients stop reading at the last event, and their next call should find this one settled.
+                await self._settle()
+            # This waits for a slow client, and meanwhile nothing more is read from its provider.
+            await downstream.write(chunk, is_last=False)
+
+    async def _settle(self) -> None:
+        if self.is_settled:
+            return
+        self.is_settled = True
+        operation = settlement(
+            self.call,
+            self.call_id,
+            self.meter,
+            was_unbilled=self.was_unbilled,
+            status=self.status,
+            failed=self.meter.has_failed,
+            client_left=self.flight.is_abandoned,
+            latency_ms=round((time.monotonic() - self.flight.started_at) * 1000) or 1,
+        )
+        remaining = await settle(operation)
+        if remaining is not None:
+            self.downstream.headers[b"x-agentbill-remaining-micros"] = b"%d" % remaining
