@@ -35,8 +35,9 @@ class NewKey(Input):
     scope: Literal["agent", "admin"] = "agent"
     default_run_ceiling_micros: Micros = keys.DEFAULT_RUN_CEILING_MICROS
     daily_limit_micros: Annotated[int, Field(ge=0, le=MAX_MICROS)] | None = keys.DEFAULT_DAILY_LIMIT_MICROS
-    default_profile_id: Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]{1,80}$")] | None = None
+    default_profile_id: Annotated[str, Field(pattern=keys.PROFILE_ID_PATTERN)] | None = None
     customer_id: Id | None = None
+    wait_seconds: Annotated[int, Field(ge=0, le=keys.MAX_WAIT_SECONDS)] = 0
     expires_at: Annotated[int, Field(ge=1, le=YEAR_3000_MS)] | None = None
 
 
@@ -51,6 +52,7 @@ class Key(Output):
     daily_limit_micros: int | None
     default_profile_id: str | None
     customer_id: str | None
+    wait_seconds: int
     created_at: int
     expires_at: int | None
     revoked_at: int | None

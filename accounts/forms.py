@@ -1,7 +1,7 @@
 from django import forms
 
 from accounts.fields import DollarField, IdField, limit_or_none
-from accounts.keys import DEFAULT_DAILY_LIMIT_MICROS, DEFAULT_RUN_CEILING_MICROS
+from accounts.keys import DEFAULT_DAILY_LIMIT_MICROS, DEFAULT_RUN_CEILING_MICROS, PROFILE_ID_PATTERN
 
 
 class AccountForm(forms.Form):
@@ -46,6 +46,25 @@ class KeyForm(forms.Form):
         label="Default run ceiling (USD)",
         initial=DEFAULT_RUN_CEILING_MICROS,
         help_text="For runs that the model gateway opens.",
+    )
+    default_profile_id = forms.RegexField(
+        PROFILE_ID_PATTERN,
+        label="Default profile (optional)",
+        required=False,
+        strip=True,
+        help_text="A profile's ID. It serves model calls that name no profile.",
+        error_messages={"invalid": "A profile's ID has only letters, digits, dots, hyphens and underscores."},
+    )
+    wait_seconds = forms.TypedChoiceField(
+        label="When a model call reaches its run's ceiling",
+        required=False,
+        coerce=int,
+        empty_value=0,
+        choices=[
+            ("", "Refuse it at once"),
+            (240, "Wait up to 4 minutes for an approval"),
+            (3600, "Wait up to an hour"),
+        ],
     )
     customer_id = IdField(label="Customer (optional)", required=False, help_text="For calls that name no customer.")
 

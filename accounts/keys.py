@@ -17,6 +17,8 @@ from accounts.money import MICROS_PER_DOLLAR
 
 DEFAULT_RUN_CEILING_MICROS = 5 * MICROS_PER_DOLLAR
 DEFAULT_DAILY_LIMIT_MICROS = 100 * MICROS_PER_DOLLAR
+MAX_WAIT_SECONDS = 3600
+PROFILE_ID_PATTERN = r"^[A-Za-z0-9._-]{1,80}$"
 
 # Sent with `key`, inside the transaction that revokes it.
 key_revoked = Signal()
@@ -36,6 +38,7 @@ def key_create(
     daily_limit_micros: int | None = DEFAULT_DAILY_LIMIT_MICROS,
     default_profile_id: str | None = None,
     customer_id: str | None = None,
+    wait_seconds: int = 0,
     expires_at: datetime | None = None,
 ) -> tuple[ApiKey, str]:
     """The key's row, and its secret, which nothing can show again."""
@@ -54,6 +57,7 @@ def key_create(
             daily_limit_micros=daily_limit_micros,
             default_profile_id=default_profile_id or "",
             customer_id=customer_id or "",
+            wait_seconds=wait_seconds,
             expires_at=expires_at,
         )
         _audit(key, actor, "api_key.created")

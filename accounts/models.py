@@ -13,6 +13,7 @@ class Account(models.Model):
     generation = models.BigIntegerField(default=1, editable=False)
     # Unique, so that two racing set-ups cannot both create a first owner.
     is_first = models.BooleanField(null=True, unique=True, editable=False)
+    paused_at = models.DateTimeField(null=True, editable=False)
     created_at = models.DateTimeField(default=timezone.now)
 
     def __str__(self) -> str:
@@ -60,6 +61,8 @@ class ApiKey(models.Model):
     daily_limit_micros = models.PositiveBigIntegerField(null=True)
     default_profile_id = models.CharField(max_length=80, blank=True)
     customer_id = models.CharField(max_length=128, blank=True)
+    # How long a model call waits at a ceiling for an operator's answer, before it is refused.
+    wait_seconds = models.PositiveIntegerField(default=0)
     created_at = models.DateTimeField(default=timezone.now)
     expires_at = models.DateTimeField(null=True)
     revoked_at = models.DateTimeField(null=True)
@@ -101,3 +104,24 @@ class AuditEvent(models.Model):
 
     def __str__(self) -> str:
         return f"{self.action} {self.subject_id}"
+
+
+class OutboxEvent(models.Model):
+    """An `accounts.alerts.Alert` that has fired."""
+
+    account = models.ForeignKey(Account, models.PROTECT, db_index=False)
+    kind = models.CharField(max_length=64)
+    key = models.CharField(max_length=64)
+    summary = models.TextField()
+    path = models.TextField()
+    details = models.JSONField(default=dict)
+    created_at = models.DateTimeField(default=timezone.now)
+    # True until it has been handed to the account's channels.
+    is_new = models.BooleanField(default=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["account", "kind", "key"], name="event_fires_once")]
+        indexes = [
+            models.Index(fields=["account", "id"], name="event_by_account"),
+            models.Index(fields=["id"], condition=models.Q(is_new=True), name="event_is_new"),
+        ]

@@ -45,7 +45,7 @@ def key_list(request: MemberRequest) -> HttpResponse:
 
 
 def key_create(request: MemberRequest) -> HttpResponse:
-    form = KeyForm(submitted(request))
+    form = KeyForm(submitted(request), initial={"default_profile_id": request.GET.get("profile")})
     if not form.is_valid():
         return render_form(request, "accounts/key_dialogs.html#create", form)
     days = form.cleaned_data.pop("expires_in_days")
