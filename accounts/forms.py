@@ -59,7 +59,7 @@ class KeyForm(forms.Form):
         label="When a model call reaches its run's ceiling",
         required=False,
         coerce=int,
-        empty_value=0,
+        empty_value=None,
         choices=[
             ("", "Refuse it at once"),
             (240, "Wait up to 4 minutes for an approval"),
@@ -67,6 +67,9 @@ class KeyForm(forms.Form):
         ],
     )
     customer_id = IdField(label="Customer (optional)", required=False, help_text="For calls that name no customer.")
+
+    def clean_wait_seconds(self) -> int:
+        return self.cleaned_data["wait_seconds"] or 0
 
     def clean(self) -> None:
         limit_or_none(self, "daily_limit_micros", "no_daily_limit")

@@ -19,6 +19,7 @@ def victim(stranger):
     agent.hold = agent.preflight(**names, task_ceiling=50, estimated_units=20, idempotency_key="same")["reservation_id"]
     agent.preflight(**names, estimated_units=99)
     agent.record(event_type=f"{SECRET}-2", customer_id=SECRET, units=7, idempotency_key="same")
+    agent.call_id = stranger.data("GET", "/calls", taskRef=SECRET)["calls"][0]["id"]
 
     def state():
         keys = [key["status"] for key in stranger.data("GET", "/api-keys")["apiKeys"]]
@@ -40,6 +41,7 @@ def dashboard_paths(patterns=None, prefix="/"):
 
 def filled(path, victim):
     path = re.sub(r"<(\w+:)?key_id>", victim.key_id, path)
+    path = re.sub(r"<int:\w+>", str(victim.call_id), path)
     return re.sub(r"\(\?P<.*\)|<.*?>|\{.*?\}", SECRET, path)
 
 
@@ -68,6 +70,9 @@ def test_the_same_names_and_ids_move_only_ones_own_data(operator, admin_agent, v
     operator.data("PUT", "/customers", {"customerId": SECRET, "limit": 1})
     operator.http.post(f"/dashboard/change-ceiling?ref={SECRET}", data={"ceiling": "2"})
     operator.http.post(f"/dashboard/customers/limit?customer={SECRET}", data={"limit": "2"})
+    assert (
+        operator.api("POST", f"/calls/{victim.call_id}/correction", {"charged": 0, "reason": "no"}).status_code == 404
+    )
     assert operator.api("DELETE", f"/api-keys/{victim.key_id}").status_code == 404
     assert operator.http.post(f"/dashboard/keys/{victim.key_id}/revoke").status_code == 404
 
