@@ -90,6 +90,7 @@ class Run(Row):
     unpriced_calls = models.BigIntegerField()
     list_price = models.BigIntegerField()
     recent_costs = models.JSONField()
+    trail = models.JSONField(default=list)
     created_ms = models.BigIntegerField()
 
     class Meta:
@@ -214,13 +215,13 @@ class Decision(Row):
         return limit_name(self.refused_by, self.subject)
 
 
-class DailyTotal(Row, TokenCounts):
-    key = models.TextField()
-    day = models.TextField()
-    agent_id = models.TextField()
-    customer_id = models.TextField()
-    key_id = models.TextField()
-    profile_id = models.TextField()
+class Total(Row, TokenCounts):
+    dimension = models.TextField()
+    span = models.TextField()
+    day = models.IntegerField()
+    value = models.TextField()
+    first_serial = models.BigIntegerField()
+    last_serial = models.BigIntegerField()
     calls = models.BigIntegerField()
     units = models.BigIntegerField()
     micros = models.BigIntegerField()
@@ -228,10 +229,14 @@ class DailyTotal(Row, TokenCounts):
     list_price = models.BigIntegerField()
 
     class Meta:
-        constraints = [unique_in_account("key", name="total_key")]
+        constraints = [models.UniqueConstraint(fields=["account", *rows.Total.identity], name="one_total")]
         indexes = [
-            models.Index(fields=["account", "day"], name="total_by_day"),
-            models.Index(fields=["account", "customer_id"], name="total_by_customer"),
+            models.Index(
+                fields=["account", "span", "value", "day", "micros"],
+                condition=Q(dimension="customer"),
+                name="total_by_customer",
+            ),
+            models.Index(fields=["account", "day", "micros", "id"], condition=Q(dimension="run"), name="total_by_cost"),
         ]
 
 

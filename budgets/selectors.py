@@ -5,9 +5,11 @@ from typing import Any
 
 from django.db.models import BigIntegerField, Case, Count, F, Max, Q, QuerySet, Sum, When
 
-from budgets.models import Budget, Call, DailyTotal, Decision, Run
-from budgets.rules import runs, scopes
+from budgets.models import Budget, Call, Decision, Run, Total
+from budgets.rules import runs, scopes, totals
 from budgets.rules.rows import SETTLED, UNRECONCILED, USD
+
+GROUPED_RUNS = 1000
 
 
 def matching(words: str, *fields: str) -> Q:
@@ -34,8 +36,9 @@ def run_get(account_id: int, task_ref: str, *, within: int | None = None) -> Run
 
 
 def run_groups(found: QuerySet[Run], *, limit: int) -> list[dict[str, Any]]:
-    """One row for each agent and unit, most recently active first."""
-    groups = found.values("agent_id", "unit").annotate(
+    """One row for each agent and unit, most recently active first. It covers the newest runs only, to stay quick."""
+    newest = Run.objects.filter(pk__in=found.order_by("-pk").values("pk")[:GROUPED_RUNS])
+    groups = newest.values("agent_id", "unit").annotate(
         runs=Count("pk"),
         refused=Count("pk", filter=Q(refusals__gt=0)),
         used=Sum("budget__settled") + Sum("budget__unreconciled"),
@@ -65,9 +68,11 @@ def customer_find(account_id: int, customer_id: str) -> Budget | None:
 
 
 def customer_totals(account_id: int, customer_ids: Collection[str]) -> dict[str, Any]:
-    totals = DailyTotal.objects.filter(account_id=account_id, customer_id__in=customer_ids).values("customer_id")
-    sums = totals.annotate(spent=Sum("micros"), listed=Sum("list_price"), priced=Sum("priced_calls"))
-    return {row["customer_id"]: row for row in sums}
+    found = Total.objects.filter(
+        account_id=account_id, dimension="customer", span=totals.EVER, day=0, value__in=customer_ids
+    )
+    rows = found.values("value", spent=F("micros"), listed=F("list_price"), priced=F("priced_calls"))
+    return {row["value"]: row for row in rows}
 
 
 def run_state(run: Run) -> tuple[str, str]:

@@ -12,8 +12,9 @@ from budgets.callers import Identity
 from budgets.ceiling_api import shapes
 from budgets.ceiling_api.endpoint import Reply, Request, read_ledger
 from budgets.ceiling_api.tasks import summed_tokens, token_sums
-from budgets.models import Budget, DailyTotal, Decision, Head
+from budgets.models import Budget, Decision, Head, Total
 from budgets.rules.estimates import LIST_PRICE_LABEL, usd
+from budgets.rules.totals import DAY
 
 
 def _decision(decision: Decision) -> dict[str, Any]:
@@ -90,23 +91,23 @@ def _usage_figures(row: Any) -> dict[str, Any]:
 
 async def usage(request: Request, identity: Identity) -> dict[str, Any]:
     query = request.query(shapes.UsageQuery)
-    since = from_ms(now_ms() - (query.days - 1) * DAY_MS).date().isoformat()
+    first_day = now_ms() // DAY_MS - query.days + 1
     columns = {"used": "units", "events": "calls", "spent": "micros", "listed": "list_price", "priced": "priced_calls"}
     sums = {name: Sum(column) for name, column in columns.items()}
 
     def read(account_id: int) -> dict[str, Any]:
-        days = DailyTotal.objects.filter(account_id=account_id, day__gte=since)
+        days = Total.objects.filter(account_id=account_id, dimension="agent", span=DAY, day__gte=first_day)
         total = _usage_figures(days.aggregate(**sums))
-        rows = days.values("agent_id").annotate(**sums, **token_sums()).order_by("-used", "-spent", "agent_id")
+        rows = days.values("value").annotate(**sums, **token_sums()).order_by("-used", "-spent", "value")
         return {
             "by": query.by,
             "days": query.days,
-            "since": since,
+            "since": from_ms(first_day * DAY_MS).date().isoformat(),
             **{f"total_{name}": figure for name, figure in total.items()},
             "list_price_label": LIST_PRICE_LABEL,
             "groups": [
                 {
-                    "event_type": row["agent_id"],
+                    "event_type": row["value"],
                     **_usage_figures(row),
                     "share": round(int(row["used"]) / (total["units"] or 1), 4),
                     "tokens": summed_tokens(row),

@@ -12,6 +12,7 @@ from accounts import clock
 from accounts.errors import Unavailable
 from budgets import models
 from budgets.ledger import store
+from budgets.rules import totals
 from budgets.rules.book import Book, Caller, Operation
 from budgets.rules.expiry import expire
 from budgets.rules.rows import Call, Head, Row, Run
@@ -85,7 +86,7 @@ def _commit(operations: Sequence[Operation], part: list[int], queued_ms: Sequenc
                     results[index] = Failed(Unavailable("The ledger is too busy. Nothing was held; try again."))
                 else:
                     results[index] = _apply_one(book, operation, index)
-            changed += book.changed.values()
+            changed += [*book.changed.values(), *totals.additions(book)]
             changed += [head] if head != head_before else []
         store.write(cursor, changed)
     return results
@@ -108,7 +109,7 @@ def _open_book(cursor: CursorWrapper, head: Head, operations: int, now: int) -> 
     while head.next_expiry_ms is not None and head.next_expiry_ms <= now:
         book = Book(source, head, now=now)
         expire(book, source.due(Call, now, EXPIRY_CHUNK), source.due(Run, now, EXPIRY_CHUNK))
-        store.write(cursor, book.changed.values())
+        store.write(cursor, [*book.changed.values(), *totals.additions(book)])
         head.next_expiry_ms = source.next_expiry()
     return Book(source, head, now=now, public_url=settings.PUBLIC_URL)
 

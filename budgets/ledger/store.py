@@ -14,7 +14,7 @@ from django.db import connection, models
 from django.db.backends.utils import CursorWrapper
 
 from budgets.rules.book import R
-from budgets.rules.rows import Call, Entry, Head, Row, Run
+from budgets.rules.rows import FIGURES, Call, Entry, Head, Row, Run, Total
 
 _encode = msgspec.json.Encoder().encode
 
@@ -42,7 +42,11 @@ class Table(Generic[R]):
             self.as_json = "coalesce(json_agg(t), '[]')::text"
             given = f"SELECT {columns} FROM json_populate_recordset(NULL::{self.name}, %s::json)"
         self.insert = f"INSERT INTO {self.name} ({columns}) {given}"
-        if kind is not Entry:
+        if kind is Total:
+            sums = ", ".join(f'"{field}" = {self.name}."{field}" + excluded."{field}"' for field in FIGURES)
+            identity = ", ".join(f'"{field}"' for field in ("account_id", *Total.identity))
+            self.insert += f" ON CONFLICT ({identity}) DO UPDATE SET last_serial = excluded.last_serial, {sums}"
+        elif kind is not Entry:
             updates = (f'"{field}" = excluded."{field}"' for field in fields if field not in ("id", "account_id"))
             self.insert += f" ON CONFLICT (id) DO UPDATE SET {', '.join(updates)}"
 

@@ -95,39 +95,6 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
-            name="DailyTotal",
-            fields=[
-                ("id", models.BigIntegerField(primary_key=True, serialize=False)),
-                ("input", models.BigIntegerField()),
-                ("cache_read", models.BigIntegerField()),
-                ("cache_write", models.BigIntegerField()),
-                ("cache_write_1h", models.BigIntegerField()),
-                ("output", models.BigIntegerField()),
-                ("reasoning", models.BigIntegerField()),
-                ("key", models.TextField()),
-                ("day", models.TextField()),
-                ("agent_id", models.TextField()),
-                ("customer_id", models.TextField()),
-                ("key_id", models.TextField()),
-                ("profile_id", models.TextField()),
-                ("calls", models.BigIntegerField()),
-                ("units", models.BigIntegerField()),
-                ("micros", models.BigIntegerField()),
-                ("priced_calls", models.BigIntegerField()),
-                ("list_price", models.BigIntegerField()),
-                (
-                    "account",
-                    models.ForeignKey(
-                        db_constraint=False,
-                        db_index=False,
-                        on_delete=django.db.models.deletion.DO_NOTHING,
-                        related_name="+",
-                        to="accounts.account",
-                    ),
-                ),
-            ],
-        ),
-        migrations.CreateModel(
             name="Entry",
             fields=[
                 ("id", models.BigIntegerField(primary_key=True, serialize=False)),
@@ -204,6 +171,7 @@ class Migration(migrations.Migration):
                 ("unpriced_calls", models.BigIntegerField()),
                 ("list_price", models.BigIntegerField()),
                 ("recent_costs", models.JSONField()),
+                ("trail", models.JSONField(default=list)),
                 ("created_ms", models.BigIntegerField()),
                 (
                     "account",
@@ -349,6 +317,39 @@ class Migration(migrations.Migration):
                 ),
             ],
         ),
+        migrations.CreateModel(
+            name="Total",
+            fields=[
+                ("id", models.BigIntegerField(primary_key=True, serialize=False)),
+                ("input", models.BigIntegerField()),
+                ("cache_read", models.BigIntegerField()),
+                ("cache_write", models.BigIntegerField()),
+                ("cache_write_1h", models.BigIntegerField()),
+                ("output", models.BigIntegerField()),
+                ("reasoning", models.BigIntegerField()),
+                ("dimension", models.TextField()),
+                ("span", models.TextField()),
+                ("day", models.IntegerField()),
+                ("value", models.TextField()),
+                ("first_serial", models.BigIntegerField()),
+                ("last_serial", models.BigIntegerField()),
+                ("calls", models.BigIntegerField()),
+                ("units", models.BigIntegerField()),
+                ("micros", models.BigIntegerField()),
+                ("priced_calls", models.BigIntegerField()),
+                ("list_price", models.BigIntegerField()),
+                (
+                    "account",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="accounts.account",
+                    ),
+                ),
+            ],
+        ),
         migrations.AddIndex(
             model_name="budget",
             index=models.Index(fields=["account", "scope", "period", "id"], name="budget_by_scope"),
@@ -356,18 +357,6 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name="budget",
             constraint=models.UniqueConstraint(fields=("account", "key"), name="budget_key"),
-        ),
-        migrations.AddIndex(
-            model_name="dailytotal",
-            index=models.Index(fields=["account", "day"], name="total_by_day"),
-        ),
-        migrations.AddIndex(
-            model_name="dailytotal",
-            index=models.Index(fields=["account", "customer_id"], name="total_by_customer"),
-        ),
-        migrations.AddConstraint(
-            model_name="dailytotal",
-            constraint=models.UniqueConstraint(fields=("account", "key"), name="total_key"),
         ),
         migrations.AddIndex(
             model_name="run",
@@ -450,5 +439,27 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name="stepbaseline",
             constraint=models.UniqueConstraint(fields=("account", "key"), name="step_key"),
+        ),
+        migrations.AddIndex(
+            model_name="total",
+            index=models.Index(
+                condition=models.Q(("dimension", "customer")),
+                fields=["account", "span", "value", "day", "micros"],
+                name="total_by_customer",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="total",
+            index=models.Index(
+                condition=models.Q(("dimension", "run")),
+                fields=["account", "day", "micros", "id"],
+                name="total_by_cost",
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="total",
+            constraint=models.UniqueConstraint(
+                fields=("account", "dimension", "span", "day", "value"), name="one_total"
+            ),
         ),
     ]

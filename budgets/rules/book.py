@@ -28,6 +28,9 @@ class Book:
         self.changed: dict[int, Row] = {}
         # Counts every change, so that the writer can tell whether a failed operation left any behind.
         self.edits = 0
+        # What `totals.count` has summed, and the serial that this book began after.
+        self.tallies: dict[tuple[str, ...], list[int]] = {}
+        self.opening_serial = head.serial
         self._rows: dict[int, Any] = {}
         self._found: dict[Want, Any] = {}
         self._new_runs: list[Run] = []

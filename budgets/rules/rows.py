@@ -13,6 +13,7 @@ INPUT_TOKENS = "input_tokens"
 OUTPUT_TOKENS = "output_tokens"
 
 TOKEN_KINDS = ("input", "cache_read", "cache_write", "cache_write_1h", "output", "reasoning")
+FIGURES = ("calls", "units", "micros", "priced_calls", "list_price", *TOKEN_KINDS)
 
 HELD = "held"
 SETTLED = "settled"
@@ -142,6 +143,8 @@ class Run(Row, kw_only=True):
     unpriced_calls: int = 0
     list_price: int = 0
     recent_costs: list[int] = []
+    # A bounded sample of its history: milliseconds since it opened, and what it had used by then.
+    trail: list[tuple[int, int]] = []
     created_ms: int
 
     def links(self) -> list[Want]:
@@ -233,28 +236,34 @@ class Decision(Row, kw_only=True):
     last_ms: int = 0
 
 
-class DailyTotal(Row, kw_only=True):
-    """The calls charged on one UTC day that share an agent, a customer, a key and a profile."""
+class Total(Row, kw_only=True):
+    """What one agent, customer, key, profile, model or run was charged in a period.
 
-    unique = ("key",)
+    The writer never reads these. It writes what a batch adds, and the database adds that to the stored row.
+    """
 
-    key: str
-    day: str
-    agent_id: str
-    customer_id: str
-    key_id: str
-    profile_id: str
-    calls: int = 0
-    units: int = 0
-    micros: int = 0
-    priced_calls: int = 0
-    list_price: int = 0
-    input: int = 0
-    cache_read: int = 0
-    cache_write: int = 0
-    cache_write_1h: int = 0
-    output: int = 0
-    reasoning: int = 0
+    identity: ClassVar[tuple[str, ...]] = ("dimension", "span", "day", "value")
+
+    dimension: str
+    # "day", "month" or "ever".
+    span: str
+    # The period's first day, counted from 1970.
+    day: int
+    value: str
+    # The entries behind this row have serials between these two.
+    first_serial: int
+    last_serial: int
+    calls: int
+    units: int
+    micros: int
+    priced_calls: int
+    list_price: int
+    input: int
+    cache_read: int
+    cache_write: int
+    cache_write_1h: int
+    output: int
+    reasoning: int
 
 
 class StepBaseline(Row, kw_only=True):

@@ -1,14 +1,27 @@
 """Running totals that are kept as calls are charged, so that no report has to read the calls themselves."""
 
+from operator import add
 from typing import Any
 
 from msgspec import Struct
 
-from budgets.rules import scopes
+from accounts.clock import DAY_MS, from_ms
 from budgets.rules.book import Book
-from budgets.rules.rows import TOKEN_KINDS, USD, Call, DailyTotal, Run
+from budgets.rules.rows import FIGURES, USD, Budget, Call, Run, Total
 
-DIMENSIONS = ("agent_id", "customer_id", "key_id", "profile_id")
+DAY, MONTH, EVER = "day", "month", "ever"
+
+# Each dimension is kept by itself, because their combinations can be as many as the calls. Customers and runs are
+# many, so they have longer periods, of which a report needs fewer.
+SPANS = {
+    "agent": (DAY,),
+    "customer": (DAY, MONTH, EVER),
+    "key": (DAY,),
+    "profile": (DAY,),
+    "model": (DAY,),
+    "run": (MONTH,),
+}
+MAX_TRAIL = 48
 
 
 class Report(Struct, kw_only=True, frozen=True):
@@ -36,21 +49,25 @@ class Report(Struct, kw_only=True, frozen=True):
 
 def count(book: Book, call: Call, sign: int = 1) -> None:
     """Adds a charged call to today's totals and to its run's. A sign of -1 takes it out before it is charged anew."""
-    day = scopes.periods(book.now)[0][1]
-    names = {name: getattr(call, name) for name in DIMENSIONS}
-    key = "\n".join([day, *names.values()])
-    total = book.find(DailyTotal, "key", key) or book.add(DailyTotal(key=key, day=day, **names))
-    total.calls += sign
-    if call.unit == USD:
-        total.micros += sign * call.charged
-    else:
-        total.units += sign * call.charged
-    if call.list_price is not None:
-        total.priced_calls += sign
-        total.list_price += sign * call.list_price
-    for kind in TOKEN_KINDS:
-        setattr(total, kind, getattr(total, kind) + sign * getattr(call, kind))
-    book.save(total)
+    is_usd = call.unit == USD
+    figures = [
+        1,
+        0 if is_usd else call.charged,
+        call.charged if is_usd else 0,
+        int(call.list_price is not None),
+        call.list_price or 0,
+        call.input,
+        call.cache_read,
+        call.cache_write,
+        call.cache_write_1h,
+        call.output,
+        call.reasoning,
+    ]
+    if sign < 0:
+        figures = [-figure for figure in figures]
+    run_name = call.task_ref if call.run_id else ""
+    _add(book.tallies, (call.agent_id, call.customer_id, call.key_id, call.profile_id, call.model, run_name), figures)
+    book.edits += 1
 
     if call.run_id:
         run = book.get(Run, call.run_id)
@@ -59,3 +76,49 @@ def count(book: Book, call: Call, sign: int = 1) -> None:
         run.unpriced_calls += sign * (run.unit == USD and call.list_price is None)
         run.list_price += sign * (call.list_price or 0)
         book.save(run)
+        if sign > 0:
+            _extend_trails(book, run)
+
+
+def additions(book: Book) -> list[Total]:
+    """What the book's calls add to the stored totals. Ask once, when the book is written."""
+    if not book.tallies:
+        return []
+    sums: dict[tuple[str, ...], list[int]] = {}
+    for values, figures in book.tallies.items():
+        for name in zip(SPANS, values, strict=True):
+            _add(sums, name, figures)
+    today, last_serial = book.now // DAY_MS, book.head.serial
+    first_days = {DAY: today, MONTH: today - from_ms(book.now).day + 1, EVER: 0}
+    return [
+        Total(
+            id=book.row_id(book.next_serial()),
+            account_id=book.head.account_id,
+            dimension=dimension,
+            span=span,
+            day=first_days[span],
+            value=value,
+            first_serial=book.opening_serial,
+            last_serial=last_serial,
+            **dict(zip(FIGURES, figures, strict=True)),
+        )
+        for (dimension, value), figures in sums.items()
+        for span in SPANS[dimension]
+    ]
+
+
+def _add(sums: dict[tuple[str, ...], list[int]], name: tuple[str, ...], figures: list[int]) -> None:
+    earlier = sums.get(name)
+    sums[name] = list(map(add, earlier, figures)) if earlier else figures
+
+
+def _extend_trails(book: Book, run: Run) -> None:
+    """Notes what the run and its ancestors have used. A full trail keeps its last point in each slice of time."""
+    age = max(book.now - run.created_ms, 0)
+    run.trail.append((age, book.get(Budget, run.budget_id).used))
+    if len(run.trail) > MAX_TRAIL:
+        slice_ms = max(run.trail)[0] // (MAX_TRAIL // 2) + 1
+        run.trail = list({point[0] // slice_ms: point for point in run.trail}.values())
+    book.save(run)
+    if run.parent_id:
+        _extend_trails(book, book.get(Run, run.parent_id))
