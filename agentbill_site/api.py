@@ -2,6 +2,7 @@
 
 import accounts.api
 import budgets.api
+import budgets.control_api
 import budgets.corrections
 import budgets.spend_api
 import gateway.api
@@ -10,6 +11,8 @@ from accounts.json_api import build_api
 
 api = build_api()
 api.add_router("", accounts.api.router)
+# Before the run's own route, whose task_ref would take in "/stop".
+api.add_router("", budgets.control_api.router)
 api.add_router("", budgets.api.router)
 api.add_router("", budgets.corrections.router)
 api.add_router("", gateway.api.router)

@@ -8,15 +8,15 @@ from django.utils.http import urlencode
 from accounts.support import SupportAdmin
 from accounts.templatetags.console import moment
 from budgets import selectors
-from budgets.models import Budget, Call, Decision, Entry, Run, SpendPolicy
-from budgets.rules.refusals import amount_text
+from budgets.models import Budget, Call, Decision, Entry, Run, SpendPolicy, TopUp
+from budgets.rules.wording import amount_text
 
 
 class LedgerAdmin(SupportAdmin):
     view_on_site = False
 
     @admin.display(description="Created (UTC)")
-    def created(self, row: Budget | Call | Entry | Run) -> str:
+    def created(self, row: Budget | Call | Entry | Run | TopUp) -> str:
         return moment(row.created_ms)
 
 
@@ -90,3 +90,10 @@ class EntryAdmin(LedgerAdmin):
 class SpendPolicyAdmin(SupportAdmin):
     list_display = ["id", "account", "scope", "subject", "period", "limit_micros", "warn_percent"]
     search_fields = ["subject", "account__name"]
+
+
+@admin.register(TopUp)
+class TopUpAdmin(LedgerAdmin):
+    list_display = ["run", "account", "limit_name", "unit", "amount", "status", "granted", "created"]
+    list_select_related = ["account", "run"]
+    search_fields = ["run__task_ref", "account__name"]

@@ -49,6 +49,13 @@ def key_identity(key: ApiKey, lease_run_id: int | None = None) -> Identity:
         is_admin=key.scope == ApiKey.Scope.ADMIN and not lease_run_id,
         customer_id=key.customer_id,
         window_limits=limits,
+        warn_percents={
+            (scope, subject, period): percent
+            for scope, subject, period, percent in key.account.policies.values_list(
+                "scope", "subject", "period", "warn_percent"
+            )
+        },
+        is_paused=key.account.paused_at is not None,
         lease_run_id=lease_run_id,
     )
     return Identity(key, caller)

@@ -19,8 +19,8 @@ from budgets.forms import amount_field
 from budgets.ledger.batch import apply
 from budgets.models import Call
 from budgets.rules.corrections import Correct, Corrected, no_such_call
-from budgets.rules.refusals import amount_text, run_path
 from budgets.rules.rows import USD
+from budgets.rules.wording import amount_text, run_path
 from budgets.views import current_account
 
 MAX_REASON_LENGTH = 300

@@ -11,7 +11,7 @@ from budgets.services import MAX_UNITS
 def amount_field(label: str, unit: str, **options: Any) -> forms.Field:
     if unit == USD:
         return DollarField(label=f"{label} (USD)", **options)
-    return CountField(label=f"{label} ({unit}s)", highest=MAX_UNITS, **options)
+    return CountField(label=f"{label} ({'units' if unit == 'unit' else 'tokens'})", **{"highest": MAX_UNITS, **options})
 
 
 class OpenRunForm(forms.Form):

@@ -12,7 +12,7 @@ from django.db.models import Q
 
 from accounts.models import Account
 from budgets.rules import rows
-from budgets.rules.refusals import limit_name, run_path
+from budgets.rules.wording import limit_name, run_path
 
 
 def index_while_set(*fields: str, column: str, name: str) -> models.Index:
@@ -57,6 +57,9 @@ class Budget(Row, rows.Counters):
     unreconciled = models.PositiveBigIntegerField()
     backer_ids = models.JSONField()
     is_open = models.BooleanField()
+    granted = models.BigIntegerField()
+    warn_percent = models.SmallIntegerField()
+    alert_level = models.SmallIntegerField()
     created_ms = models.BigIntegerField()
     updated_ms = models.BigIntegerField()
 
@@ -83,7 +86,12 @@ class Run(Row):
     idle_ms = models.BigIntegerField(null=True)
     expires_ms = models.BigIntegerField(null=True)
     closed_ms = models.BigIntegerField(null=True)
+    stop_reason = models.TextField()
+    halted_by = models.TextField()
+    loops = models.JSONField()
+    profile_ids = models.JSONField()
     is_refusing = models.BooleanField()
+    refused_budget_id = models.BigIntegerField(null=True)
     calls = models.BigIntegerField()
     refusals = models.BigIntegerField()
     usage_missing_calls = models.BigIntegerField()
@@ -238,6 +246,41 @@ class Total(Row, TokenCounts):
             ),
             models.Index(fields=["account", "day", "micros", "id"], condition=Q(dimension="run"), name="total_by_cost"),
         ]
+
+
+class TopUp(Row):
+    key = models.TextField(null=True)
+    run = models.ForeignKey(Run, models.DO_NOTHING, related_name="+", db_constraint=False, db_index=False)
+    budget = models.ForeignKey(Budget, models.DO_NOTHING, related_name="+", db_constraint=False, db_index=False)
+    agent_id = models.TextField()
+    refused_by = models.TextField()
+    subject = models.TextField()
+    unit = models.TextField()
+    limit = models.BigIntegerField()
+    amount = models.BigIntegerField()
+    reason = models.TextField()
+    status = models.TextField()
+    granted = models.BigIntegerField()
+    created_ms = models.BigIntegerField()
+    decided_ms = models.BigIntegerField(null=True)
+
+    class Meta:
+        verbose_name = "request for more"
+        verbose_name_plural = "requests for more"
+        constraints = [unique_in_account("key", name="top_up_key", optional=True)]
+        indexes = [
+            models.Index(fields=["account", "decided_ms", "id"], name="top_up_by_answer"),
+            models.Index(fields=["run", "id"], name="top_up_by_run"),
+        ]
+
+    @property
+    def limit_name(self) -> str:
+        return limit_name(self.refused_by, self.subject)
+
+    @property
+    def outcome(self) -> str:
+        """Nobody can approve it once its run is closed."""
+        return "denied" if self.status == "pending" and self.run.closed_ms else self.status
 
 
 class StepBaseline(Row):

@@ -77,6 +77,8 @@ def customer_totals(account_id: int, customer_ids: Collection[str]) -> dict[str,
 
 def run_state(run: Run) -> tuple[str, str]:
     """A word, and the tone of its pill."""
+    if run.halted_by and not run.closed_ms:
+        return "Paused" if run.stop_reason == "loop" else "Stopped", "bad"
     if run.budget.used > (run.budget.limit or 0):
         return "Over ceiling", "bad"
     if run.closed_ms:

@@ -8,13 +8,13 @@ from django.views.decorators.http import require_GET
 from accounts.http import MemberRequest, go_to, problems_on, render_form, render_live, submitted
 from accounts.money import dollar_places
 from accounts.paging import newest_first
-from budgets import selectors, services
+from budgets import control, selectors, services
 from budgets.forms import CeilingForm, CustomerLimitForm, OpenRunForm
 from budgets.ledger.batch import bring_up_to_date
 from budgets.models import Head, Run
-from budgets.rules.refusals import amount_text, run_path
 from budgets.rules.rows import USD
 from budgets.rules.runs import SetCeiling
+from budgets.rules.wording import amount_text, run_path
 
 DIALOGS = "budgets/dialogs.html"
 MAX_GROUPS = 200
@@ -62,6 +62,7 @@ def run_detail(request: MemberRequest, task_ref: str) -> HttpResponse:
     context = {
         "run": run,
         "calls": calls,
+        "requests": control.pending_requests(run.account_id).filter(run=run),
         "has_tokens": any(call.source == "gateway" or call.input or call.output for call in calls.rows),
         "children": newest_first(run.children.select_related("budget"), cursor=None, limit=10),
         "places": dollar_places(*(amount for call in calls.rows for amount in (call.held, call.charged))),

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 
 from accounts.errors import InvalidInput
-from budgets.rules import holds, runs, scopes, spawning
+from budgets.rules import asking, halting, holds, runs, scopes, spawning
 from budgets.rules.book import Book, Operation
 from budgets.rules.refusals import Attempt, Refusal, log_overrun, log_refusal
 from budgets.rules.rows import (
@@ -60,6 +60,7 @@ class Ask(Struct, kw_only=True, frozen=True):
 
 class Admitted(NamedTuple):
     call_id: int
+    run_id: int
     cap: int
     remaining: int
 
@@ -69,6 +70,8 @@ class Refused(NamedTuple):
     remaining: int
     # Calls in flight hold what it needs, so it may fit once they end.
     is_busy: bool
+    # An operator has been asked to raise the limit, and has not answered.
+    is_asked: bool
 
 
 class Tight(NamedTuple):
@@ -98,10 +101,13 @@ class Admit(Operation, kw_only=True):
     report: Report
     may_tighten: bool = False
     is_last_try: bool = False
+    # Its refusal is already on record.
+    awaits_approval: bool = False
+    loop: halting.Loop | None = None
 
     def wants(self, book: Book) -> Iterable[Want]:
         yield from scopes.call_wants(self.caller, self.task_ref, "")
-        subject = spawning.profile_subject(self.profile_id, self.task_ref)
+        subject = scopes.profile_subject(self.profile_id, self.task_ref)
         for scope in (scopes.RUN_COST, scopes.RUN_INPUT, scopes.RUN_OUTPUT):
             yield Budget, "key", scopes.budget_key(scope, subject)
 
@@ -114,15 +120,20 @@ class Admit(Operation, kw_only=True):
         ask, own = self.ask, budgets[0]
         attempt = Attempt("gateway", self.agent_id, customer_id, run.task_ref)
 
+        if self.loop:
+            halting.watch_loop(book, run, self.loop)
+        if halt := Refusal.of_halt(book, self.caller, run, ask.amounts(min(ask.wanted, SMALL_ANSWER)).cost):
+            return self._refuse(book, run, attempt, halt, is_busy=False)
+
         limited = [budget for budget in budgets if budget.limit is not None]
         alone, short = self._affordable(limited, count_holds=False)
-        if self.may_tighten and own.is_open and alone < min(ask.wanted, FULL_ANSWER):
+        if self.may_tighten and alone < min(ask.wanted, FULL_ANSWER):
             return Tight(self._affordable_input(limited))
-        if not own.is_open or alone < min(ask.wanted, SMALL_ANSWER):
-            return self._refuse(book, run, attempt, short if own.is_open else own, SMALL_ANSWER, is_busy=False)
+        if alone < min(ask.wanted, SMALL_ANSWER):
+            return self._refuse(book, run, attempt, self._shortfall(run, short, SMALL_ANSWER), is_busy=False)
         now, short = self._affordable(limited, count_holds=True)
         if now < (least := min(ask.wanted, FULL_ANSWER, alone)):
-            return self._refuse(book, run, attempt, short, least, is_busy=True)
+            return self._refuse(book, run, attempt, self._shortfall(run, short, least), is_busy=True)
 
         cap = fair_cap(ask.wanted, now)
         call = Call(
@@ -141,7 +152,7 @@ class Admit(Operation, kw_only=True):
         call.details = {**(call.details or {}), "cap": cap}
         holds.place(book, call, budgets, ask.amounts(cap))
         runs.note_approval(book, run, self.agent_id)
-        return Admitted(call.id, cap, own.remaining or 0)
+        return Admitted(call.id, run.id, cap, own.remaining or 0)
 
     def _run(self, book: Book) -> Run:
         runs.require_live_lease(book, self.caller)
@@ -164,10 +175,13 @@ class Admit(Operation, kw_only=True):
         budgets = spawning.token_budgets(book, run, self.profile_id, self.limits)
         if budgets[0].id in run.budget_ids:
             return []
-        subject = spawning.profile_subject(self.profile_id, run.task_ref)
+        subject = scopes.profile_subject(self.profile_id, run.task_ref)
         budgets.insert(0, scopes.budget(book, scopes.RUN_COST, subject, unit=USD))
         for budget, limit in zip(budgets, self.limits, strict=True):
-            budget.limit = limit
+            scopes.follow_limit(budget, limit + budget.granted)
+        if self.profile_id not in run.profile_ids:
+            run.profile_ids = [*run.profile_ids, self.profile_id]
+            book.save(run)
         return budgets
 
     def _affordable(self, budgets: list[Budget], *, count_holds: bool) -> tuple[int, Budget]:
@@ -184,13 +198,17 @@ class Admit(Operation, kw_only=True):
         rooms = [((budget.limit or 0) - budget.used, budget.unit) for budget in budgets if budget.unit != OUTPUT_TOKENS]
         return min(room * MILLION // (self.ask.input_price or 1) if unit == USD else room for room, unit in rooms)
 
-    def _refuse(self, book: Book, run: Run, attempt: Attempt, short: Budget, cap: int, *, is_busy: bool) -> Refused:
-        asked = self.ask.amounts(min(self.ask.wanted, cap)).counted_in(short.unit)
-        refusal = Refusal.of(short, asked, run)
+    def _shortfall(self, run: Run, short: Budget, cap: int) -> Refusal:
+        return Refusal.of(short, self.ask.amounts(min(self.ask.wanted, cap)).counted_in(short.unit), run)
+
+    def _refuse(self, book: Book, run: Run, attempt: Attempt, refusal: Refusal, *, is_busy: bool) -> Refused:
         facts = refusal.facts(book) | {"reason": refusal.reason}
-        if not is_busy or self.is_last_try:
+        budget = None if is_busy else refusal.budget
+        was_asked = budget is not None and asking.pending(book, budget.id) is not None
+        if self.is_last_try if is_busy else not (self.awaits_approval and was_asked):
             log_refusal(book, refusal, attempt, facts)
-        return Refused(facts, book.get(Budget, run.budget_id).remaining or 0, is_busy)
+        is_asked = budget is not None and asking.pending(book, budget.id) is not None
+        return Refused(facts, book.get(Budget, run.budget_id).remaining or 0, is_busy, is_asked)
 
 
 class Settle(Operation, kw_only=True):

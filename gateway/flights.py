@@ -5,6 +5,7 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from accounts.errors import Problem
 from budgets.callers import Identity
 from gateway.downstream import Downstream
 
@@ -17,11 +18,13 @@ AFTER_CLIENT_SECONDS = 60
 @dataclass(eq=False)
 class Flight:
     identity: Identity
+    run_id: int
     downstream: Downstream
     deadline: asyncio.Timeout
     started_at: float = field(default_factory=time.monotonic)
     kept_alive_at: float = field(default_factory=time.monotonic)
     is_abandoned: bool = False
+    cut_by: Problem | None = None
 
     def watch(self) -> None:
         """Called on every tick, which is cheaper than a timer and a watcher for each call."""
@@ -31,6 +34,12 @@ class Flight:
         if overdue or self.downstream.is_gone():
             self.is_abandoned = True
             self.deadline.reschedule(asyncio.get_running_loop().time() + (0 if overdue else AFTER_CLIENT_SECONDS))
+
+    def cut(self, problem: Problem) -> None:
+        """Hangs up on the provider too, since the point is to stop the spending. The call keeps its full hold."""
+        if not self.cut_by and not self.deadline.expired():
+            self.cut_by, self.is_abandoned = problem, True
+            self.deadline.reschedule(asyncio.get_running_loop().time())
 
     def lease_needs_renewal(self) -> bool:
         """A long call is use, so it keeps its lease alive."""

@@ -21,6 +21,7 @@ from gateway.body import UNREADABLE, Body, decode, encode
 from gateway.choosing import choose_payer, permissions_of
 from gateway.downstream import Downstream, header_text
 from gateway.families.base import Family
+from gateway.loops import find_loop
 from gateway.models import PROCESS_ID
 from gateway.prompts import prepare
 from gateway.usage import BadUsage, count
@@ -88,17 +89,24 @@ class ModelCall:
     def dropped(self) -> list[str]:
         return list(dict.fromkeys(self.body.dropped))[:MAX_LISTED_DROPS] if self.body.dropped else []
 
-    async def hold(self, downstream: Downstream, give_up_at: float) -> Admitted:
+    async def hold(self, downstream: Downstream, arrived_at: float) -> Admitted:
         downstream.headers[b"x-agentbill-task"] = header_text(self.payer.task_ref)
         outcome = await self._admit_with_closest_bound()
-        pause = 0.1
-        while isinstance(outcome, Refused) and outcome.is_busy and not self.admit.is_last_try:
+        pause, busy_until = 0.1, time.monotonic() + WAIT_SECONDS
+        while isinstance(outcome, Refused):
+            awaits_approval = outcome.is_asked and time.monotonic() < arrived_at + self.identity.key.wait_seconds
+            if awaits_approval:
+                busy_until = time.monotonic() + WAIT_SECONDS
+            elif not outcome.is_busy or self.admit.is_last_try:
+                break
             downstream.is_gone()
-            await flights.next_landing(self.run.account_id, pause)
+            await (asyncio.sleep(pause) if awaits_approval else flights.next_landing(self.run.account_id, pause))
             if downstream.is_gone():
                 raise InvalidRequest("The client left while its call waited.")
-            pause = min(pause * 1.5, 1)
-            self.admit = replace(self.admit, may_tighten=False, is_last_try=time.monotonic() > give_up_at)
+            pause, is_last_try = min(pause * 1.5, 1), time.monotonic() > busy_until
+            self.admit = replace(
+                self.admit, may_tighten=False, is_last_try=is_last_try, awaits_approval=awaits_approval
+            )
             outcome = await writer.submit(self.admit)
         downstream.headers[b"x-agentbill-remaining-micros"] = b"%d" % outcome.remaining
         if isinstance(outcome, Refused):
@@ -179,6 +187,7 @@ class ModelCall:
             process_id=PROCESS_ID,
             report=Report(),
             may_tighten=may_tighten,
+            loop=find_loop(self.prompt.parts, 10, 30),
         )
         self.admit.report = self.report()
         outcome: Admitted | Refused | Tight = await writer.submit(self.admit)

@@ -3,6 +3,7 @@
 Agents resend their whole conversation, so each piece is parsed once and then recognised by its bytes.
 """
 
+import re
 from hashlib import sha256
 from typing import Any, NamedTuple
 
@@ -33,6 +34,9 @@ FLAGS_BY_TYPE = {
     **dict.fromkeys(("web_search_call", "file_search_call", "code_interpreter_call", "image_generation_call"), STORED),
     **dict.fromkeys(("input_audio", "audio", "audio_url", "video", "video_url", "input_video"), UNPRICED),
 }
+TOOL_CALL, TOOL_RESULT = b"c", b"r"
+# Codex starts every command's output with these, which differ even when nothing else does.
+RUN_STAMP = re.compile(rb"Chunk ID: \w+|Wall time:? [0-9.]+ seconds")
 MAX_BLOCK_DEPTH = 6
 MAX_REMEMBERED = 50_000
 
@@ -50,6 +54,8 @@ class Part(NamedTuple):
     # Its type and name, which matter when it is a tool.
     kind: str
     name: str
+    # A digest of the tool calls that it makes or of the results that it brings, without their ids.
+    tool_event: bytes
 
 
 _recent: dict[int, Part] = {}
@@ -80,14 +86,32 @@ def kind_and_name(item: dict[str, Any]) -> tuple[str, str]:
 def _inspect(item: Any) -> Part:
     images = flags = media_bytes = 0
     kind = name = ""
+    tool_event = b""
     # The commonest part by far is a message of plain text, which has nothing to look for.
     if type(item) is dict and not (len(item) == 2 and "role" in item and type(item.get("content")) is str):
         kind, name = kind_and_name(item)
         scan = _Scan()
         scan.block(item, 0)
         images, flags, media_bytes = scan.images, scan.flags, scan.media_bytes
+        tool_event = _tool_event(item, kind)
     content = _encode(item)
-    return Part(sha256(content).digest()[:16], len(content) - media_bytes, images, flags, kind, name)
+    return Part(sha256(content).digest()[:16], len(content) - media_bytes, images, flags, kind, name, tool_event)
+
+
+def _tool_event(item: dict[str, Any], kind: str) -> bytes:
+    blocks = [block for block in item["content"] if type(block) is dict] if type(item.get("content")) is list else []
+    calls: list[Any] = [[block.get("name"), block.get("input")] for block in blocks if block.get("type") == "tool_use"]
+    results = [block.get("content") for block in blocks if block.get("type") == "tool_result"]
+    if type(item.get("tool_calls")) is list:
+        calls += [call.get("function") or call.get("custom") for call in item["tool_calls"] if type(call) is dict]
+    elif kind.endswith("_call"):
+        calls.append([item.get(field) for field in ("name", "arguments", "input", "action")])
+    elif kind.endswith("_call_output") or item.get("role") == "tool":
+        results.append(item.get("output") or item.get("content"))
+    if calls:
+        return TOOL_CALL + sha256(_encode(calls)).digest()[:12]
+    text = _encode(results)
+    return TOOL_RESULT + sha256(RUN_STAMP.sub(b"", text[:200]) + text[200:]).digest()[:12] if results else b""
 
 
 class _Scan:

@@ -18,7 +18,7 @@ from gateway.admission import Admitted
 from gateway.choosing import choose_route
 from gateway.downstream import Downstream, Headers
 from gateway.families.base import Family
-from gateway.holding import WAIT_SECONDS, ModelCall
+from gateway.holding import ModelCall
 from gateway.redaction import StreamRedactor, redact_error
 from gateway.settling import refused_unbilled, settle, settlement
 
@@ -74,14 +74,14 @@ class GatewayEndpoint:
 
 class Relay(GatewayEndpoint):
     async def serve(self, request: Request, downstream: Downstream) -> None:
-        give_up_at = time.monotonic() + WAIT_SECONDS
+        arrived_at = time.monotonic()
 
         async def hold(identity: Identity) -> tuple[ModelCall, Admitted]:
             call = await self.prepared(request, identity)
-            return call, await call.hold(downstream, give_up_at)
+            return call, await call.hold(downstream, arrived_at)
 
         call, admitted = await request.as_caller(hold)
-        await Exchange(call, admitted.call_id, downstream).run()
+        await Exchange(call, admitted, downstream).run()
 
 
 def passed_headers(response: aiohttp.ClientResponse) -> Headers:
@@ -91,9 +91,9 @@ def passed_headers(response: aiohttp.ClientResponse) -> Headers:
 class Exchange:
     """A call whose hold is committed. However it ends, it is settled once, before the client sees the end."""
 
-    def __init__(self, call: ModelCall, call_id: int, downstream: Downstream) -> None:
-        self.call, self.call_id, self.downstream = call, call_id, downstream
-        self.flight = flights.Flight(call.identity, downstream, asyncio.timeout(None))
+    def __init__(self, call: ModelCall, admitted: Admitted, downstream: Downstream) -> None:
+        self.call, self.call_id, self.downstream = call, admitted.call_id, downstream
+        self.flight = flights.Flight(call.identity, admitted.run_id, downstream, asyncio.timeout(None))
         self.meter = call.family.meter()
         self.status = 0
         self.headers: Headers = []
@@ -111,7 +111,7 @@ class Exchange:
             cause = error if isinstance(error, OutboundError) else "The connection failed."
             raise BadGateway(f"The provider could not be reached, and nothing was charged. {cause}") from None
         except upstream.BROKEN:
-            raise BadGateway("The provider's answer broke off, or took too long.") from None
+            raise self.flight.cut_by or BadGateway("The provider's answer broke off, or took too long.") from None
         finally:
             flights.in_flight.discard(self.flight)
             await self._settle()
@@ -166,7 +166,8 @@ class Exchange:
             was_unbilled=self.was_unbilled,
             status=self.status,
             failed=self.meter.has_failed,
-            client_left=self.flight.is_abandoned,
+            client_left=self.flight.is_abandoned and not self.flight.cut_by,
+            cut_off=self.flight.cut_by is not None,
             latency_ms=round((time.monotonic() - self.flight.started_at) * 1000) or 1,
         )
         remaining = await settle(operation)

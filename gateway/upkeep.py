@@ -14,11 +14,14 @@ from budgets.ledger import background
 from budgets.ledger.background import in_thread
 from budgets.ledger.batch import apply_batch
 from budgets.ledger.writer import writer
-from budgets.models import Call
+from budgets.models import Call, Run
 from budgets.rules.book import Caller
 from budgets.rules.rows import RELEASED, UNRECONCILED
+from budgets.rules.wording import HALTS, PAUSED
 from gateway import flights, snapshots, upstream
 from gateway.admission import Confirm, Settle
+from gateway.flights import Flight
+from gateway.holding import OverBudget
 from gateway.models import PROCESS_ID, Process
 
 logger = logging.getLogger(__name__)
@@ -60,11 +63,26 @@ def recover(known_call_ids: set[int]) -> None:
         Process.objects.filter(pk__in=dead, beat_ms__lte=now - DEAD_AFTER_MS).delete()
 
 
-def _configuration(account_ids: list[int], key_ids: set[str]) -> tuple[dict[int, int], set[str]]:
-    generations = dict(Account.objects.filter(pk__in=account_ids).values_list("pk", "generation"))
-    return generations, set(
-        ApiKey.objects.filter(pk__in=key_ids, revoked_at__isnull=False).values_list("pk", flat=True)
-    )
+def _generations(account_ids: list[int]) -> dict[int, int]:
+    return dict(Account.objects.filter(pk__in=account_ids).values_list("pk", "generation"))
+
+
+def _to_cut(open_flights: list[Flight]) -> list[tuple[Flight, Problem]]:
+    """Those whose key was revoked, whose account was paused or whose run was stopped since they began."""
+    keys = ApiKey.objects.filter(pk__in={flight.identity.key.pk for flight in open_flights})
+    revoked = set(keys.filter(revoked_at__isnull=False).values_list("pk", flat=True))
+    paused = set(keys.filter(account__paused_at__isnull=False).values_list("pk", flat=True))
+    runs = Run.objects.filter(pk__in={flight.run_id for flight in open_flights})
+    halted = dict(runs.exclude(halted_by="").values_list("pk", "halted_by"))
+    found: list[tuple[Flight, Problem]] = []
+    for flight in open_flights:
+        if flight.identity.key.pk in revoked:
+            found.append((flight, Unauthorized("This API key is revoked.", code="key_revoked")))
+        elif flight.identity.key.pk in paused:
+            found.append((flight, OverBudget(HALTS[PAUSED])))
+        elif flight.run_id in halted:
+            found.append((flight, OverBudget(f"Run {halted[flight.run_id]} was stopped.")))
+    return found
 
 
 class Upkeep:
@@ -87,15 +105,12 @@ class Upkeep:
             flight.watch()
             if flight.lease_needs_renewal():
                 background.start(_keep_alive(flight.identity.caller))
+        if flights.in_flight:
+            for flight, problem in await in_thread(_to_cut, list(flights.in_flight)):
+                if flight in flights.in_flight:
+                    flight.cut(problem)
         if snapshots.loaded:
-            key_ids = {flight.identity.key.pk for flight in flights.in_flight}
-            generations, revoked = await in_thread(_configuration, list(snapshots.loaded), key_ids)
-            for flight in flights.in_flight:
-                if flight.identity.key.pk in revoked and not flight.downstream.has_ended:
-                    background.start(
-                        flight.downstream.fail(Unauthorized("This API key is revoked.", code="key_revoked"))
-                    )
-            await snapshots.refresh(generations)
+            await snapshots.refresh(await in_thread(_generations, list(snapshots.loaded)))
         await self.beat_if_due()
 
     async def beat_if_due(self) -> None:

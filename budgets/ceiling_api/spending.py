@@ -113,7 +113,8 @@ def _budget_object(state: CustomerState, counted: int) -> dict[str, Any]:
 async def get_budget(request: Request, identity: Identity) -> dict[str, Any]:
     customer_id = request.query(shapes.BudgetQuery).customer_id
     state: CustomerState = await writer.submit(SeeCustomer(caller=identity.caller, customer_id=customer_id))
-    return _budget_object(state, state.budget.used)
+    budget = _budget_object(state, state.budget.used)
+    return budget | {"is_blocked": budget["is_blocked"] or identity.caller.is_paused}
 
 
 async def set_budget(request: Request, identity: Identity) -> dict[str, Any]:

@@ -32,6 +32,7 @@ def task_object(run: Run) -> dict[str, Any]:
         **{f"{name}_units": amount for name, amount in amounts.items()},
         "exceeded": amounts["used"] > amounts["ceiling"],
         "closed": run.closed_ms is not None,
+        "stopped": bool(run.halted_by),
         "unit": run.unit,
         "usage_missing_calls": run.usage_missing_calls,
         "created_at": iso(run.created_ms),

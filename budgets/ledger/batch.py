@@ -8,7 +8,7 @@ from django.db import DatabaseError, InterfaceError, OperationalError, connectio
 from django.db.backends.utils import CursorWrapper
 from msgspec.structs import replace
 
-from accounts import clock
+from accounts import clock, outbox
 from accounts.errors import Unavailable
 from budgets import models
 from budgets.ledger import store
@@ -86,6 +86,8 @@ def _commit(operations: Sequence[Operation], part: list[int], queued_ms: Sequenc
                     results[index] = Failed(Unavailable("The ledger is too busy. Nothing was held; try again."))
                 else:
                     results[index] = _apply_one(book, operation, index)
+            if book.alerts:
+                outbox.publish(head.id, book.alerts)
             changed += [*book.changed.values(), *totals.additions(book)]
             changed += [head] if head != head_before else []
         store.write(cursor, changed)

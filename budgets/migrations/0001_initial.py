@@ -28,6 +28,9 @@ class Migration(migrations.Migration):
                 ("unreconciled", models.PositiveBigIntegerField()),
                 ("backer_ids", models.JSONField()),
                 ("is_open", models.BooleanField()),
+                ("granted", models.BigIntegerField()),
+                ("warn_percent", models.SmallIntegerField()),
+                ("alert_level", models.SmallIntegerField()),
                 ("created_ms", models.BigIntegerField()),
                 ("updated_ms", models.BigIntegerField()),
                 (
@@ -164,7 +167,12 @@ class Migration(migrations.Migration):
                 ("idle_ms", models.BigIntegerField(null=True)),
                 ("expires_ms", models.BigIntegerField(null=True)),
                 ("closed_ms", models.BigIntegerField(null=True)),
+                ("stop_reason", models.TextField()),
+                ("halted_by", models.TextField()),
+                ("loops", models.JSONField()),
+                ("profile_ids", models.JSONField()),
                 ("is_refusing", models.BooleanField()),
+                ("refused_budget_id", models.BigIntegerField(null=True)),
                 ("calls", models.BigIntegerField()),
                 ("refusals", models.BigIntegerField()),
                 ("usage_missing_calls", models.BigIntegerField()),
@@ -318,6 +326,58 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="TopUp",
+            fields=[
+                ("id", models.BigIntegerField(primary_key=True, serialize=False)),
+                ("key", models.TextField(null=True)),
+                ("agent_id", models.TextField()),
+                ("refused_by", models.TextField()),
+                ("subject", models.TextField()),
+                ("unit", models.TextField()),
+                ("limit", models.BigIntegerField()),
+                ("amount", models.BigIntegerField()),
+                ("reason", models.TextField()),
+                ("status", models.TextField()),
+                ("granted", models.BigIntegerField()),
+                ("created_ms", models.BigIntegerField()),
+                ("decided_ms", models.BigIntegerField(null=True)),
+                (
+                    "account",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="accounts.account",
+                    ),
+                ),
+                (
+                    "budget",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="budgets.budget",
+                    ),
+                ),
+                (
+                    "run",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="budgets.run",
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name": "request for more",
+                "verbose_name_plural": "requests for more",
+            },
+        ),
+        migrations.CreateModel(
             name="Total",
             fields=[
                 ("id", models.BigIntegerField(primary_key=True, serialize=False)),
@@ -439,6 +499,20 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name="stepbaseline",
             constraint=models.UniqueConstraint(fields=("account", "key"), name="step_key"),
+        ),
+        migrations.AddIndex(
+            model_name="topup",
+            index=models.Index(fields=["account", "decided_ms", "id"], name="top_up_by_answer"),
+        ),
+        migrations.AddIndex(
+            model_name="topup",
+            index=models.Index(fields=["run", "id"], name="top_up_by_run"),
+        ),
+        migrations.AddConstraint(
+            model_name="topup",
+            constraint=models.UniqueConstraint(
+                condition=models.Q(("key__isnull", False)), fields=("account", "key"), name="top_up_key"
+            ),
         ),
         migrations.AddIndex(
             model_name="total",

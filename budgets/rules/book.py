@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Protocol, TypeVar
 
 from msgspec import Struct
 
+from accounts.alerts import Alert
 from budgets.rules.rows import SERIAL_BITS, Call, Head, Row, Run, Want
 
 R = TypeVar("R", bound=Row)
@@ -26,6 +27,7 @@ class Book:
         self.now = now
         self.public_url = public_url
         self.changed: dict[int, Row] = {}
+        self.alerts: list[Alert] = []
         # Counts every change, so that the writer can tell whether a failed operation left any behind.
         self.edits = 0
         # What `totals.count` has summed, and the serial that this book began after.
@@ -135,6 +137,8 @@ class Caller(Struct, frozen=True, kw_only=True):
     customer_id: str = ""
     # (scope, subject, "day" or "month") to micro-dollars.
     window_limits: Mapping[tuple[str, str, str], int] = {}
+    warn_percents: Mapping[tuple[str, str, str], int] = {}
+    is_paused: bool = False
     # A lease reaches only this run and its descendants.
     lease_run_id: int | None = None
 

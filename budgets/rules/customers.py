@@ -49,6 +49,8 @@ class Checkpoint(Operation, kw_only=True):
         reason, left = None, customer.balance if customer else None
         if self.ceiling is not None and self.units_so_far > self.ceiling:
             reason, left = "ceiling_exceeded", None
-        elif customer and customer.limit is not None and customer.used + self.units_so_far > customer.limit:
+        elif self.caller.is_paused or (
+            customer and customer.limit is not None and customer.used + self.units_so_far > customer.limit
+        ):
             reason = "budget_exhausted"
         return {"approved": not reason, "reason": reason, "units_so_far": self.units_so_far, "remaining_units": left}

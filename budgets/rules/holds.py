@@ -2,17 +2,15 @@
 
 from collections.abc import Iterable, Sequence
 
-from budgets.rules import totals
+from budgets.rules import alerts, scopes, totals
 from budgets.rules.book import Book
 from budgets.rules.rows import HELD, SETTLED, UNRECONCILED, Amounts, Budget, Call, Entry, Move
 from budgets.rules.totals import Report
 
 
 def first_shortfall(budgets: Iterable[Budget], amounts: Amounts) -> Budget | None:
-    """The first budget that is closed or cannot cover its part. Landing exactly on a limit fits."""
+    """The first budget that cannot cover its part. Landing exactly on a limit fits."""
     for budget in budgets:
-        if not budget.is_open:
-            return budget
         if budget.limit is not None and budget.committed + amounts.counted_in(budget.unit) > budget.limit:
             return budget
     return None
@@ -25,7 +23,13 @@ def place(book: Book, call: Call, budgets: Sequence[Budget], amounts: Amounts) -
     book.add(call)
     if call.expires_ms is not None:
         book.watch_expiry(call.expires_ms)
-    post(book, HELD, call.id, [Move(budget_id, 0, amount, 0) for budget_id, amount in call.draws])
+    post(
+        book,
+        HELD,
+        call.id,
+        [Move(budget_id, 0, amount, 0) for budget_id, amount in call.draws],
+        is_estimate=not call.process_id,
+    )
     return call
 
 
@@ -63,6 +67,7 @@ def lose(book: Book, call: Call) -> None:
     assert call.state == HELD
     call.charged, call.usage_missing = call.held, True
     _end(book, call, UNRECONCILED, [Move(budget_id, 0, -held, held) for budget_id, held in call.draws])
+    alerts.unreconciled(book, call)
     totals.count(book, call)
 
 
@@ -74,8 +79,11 @@ def _end(book: Book, call: Call, state: str, moves: list[Move]) -> None:
     post(book, state, call.id, moves)
 
 
-def post(book: Book, kind: str, call_id: int | None, moves: list[Move]) -> None:
-    """The only place where counters change, and so the only place where entries are made."""
+def post(book: Book, kind: str, call_id: int | None, moves: list[Move], *, is_estimate: bool = False) -> None:
+    """The only place where counters change, and so the only place where entries are made.
+
+    An estimate counts toward a window's alerts. The gateway's holds do not: they are worst cases, and brief.
+    """
     # The list grows while it is walked: a spawned run passes its moves on to the windows that back it.
     for budget_id, settled, reserved, unreconciled in moves:
         budget = book.get(Budget, budget_id)
@@ -85,6 +93,8 @@ def post(book: Book, kind: str, call_id: int | None, moves: list[Move]) -> None:
         budget.unreconciled += unreconciled
         budget.updated_ms = book.now
         book.save(budget)
+        if budget.limit is not None and (settled > 0 or unreconciled > 0 or reserved > 0):
+            alerts.watch_level(book, budget, budget.committed if is_estimate and budget.period else budget.used)
         if before:
             moves += backer_moves(budget, before)
     book.add(Entry(kind=kind, call_id=call_id, moves=moves, created_ms=book.now))
@@ -105,7 +115,8 @@ def backer_moves(budget: Budget, before: tuple[int, int, int]) -> list[Move]:
 def amend(book: Book, budget: Budget, *, limit: int | None, is_open: bool = True) -> None:
     """Changes a budget's limit, or closes it. What it has counted stays."""
     before = backed_share(budget)
-    budget.limit, budget.is_open, budget.updated_ms = limit, is_open, book.now
+    scopes.follow_limit(budget, limit)
+    budget.is_open, budget.updated_ms = is_open, book.now
     book.save(budget)
     if moves := backer_moves(budget, before):
-        post(book, "amended" if is_open else "closed", None, moves)
+        post(book, "amended" if is_open else "closed", None, moves, is_estimate=True)

@@ -8,9 +8,10 @@ from accounts.errors import Unprocessable
 from budgets.rules import estimates, holds, runs, scopes
 from budgets.rules.book import Book, Operation
 from budgets.rules.estimates import usd
-from budgets.rules.refusals import PER_CALL, Attempt, Refusal, log_refusal
+from budgets.rules.refusals import Attempt, Refusal, log_refusal
 from budgets.rules.reservations import new_reservation_id
 from budgets.rules.rows import USD, Amounts, Budget, Call, Run, Want
+from budgets.rules.wording import PER_CALL
 
 
 class Preflight(Operation, kw_only=True):
@@ -45,7 +46,7 @@ class Preflight(Operation, kw_only=True):
         if run:
             runs.keep_alive(book, run)
 
-        if refusal := self._refusal(budgets, amount, run):
+        if refusal := Refusal.of_halt(book, self.caller, run, amount) or self._refusal(budgets, amount, run):
             answer = self._answer(book, run, customer_id, amount, estimate_source)
             answer |= {"approved": False, "reason": refusal.reason, **refusal.facts(book)}
             if refusal.refused_by == PER_CALL:

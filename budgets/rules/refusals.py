@@ -2,55 +2,26 @@
 
 import hashlib
 from typing import Any, NamedTuple, Self
-from urllib.parse import quote
 
 from msgspec import Struct
 
 from accounts.clock import from_ms, iso
-from accounts.money import format_dollars
-from budgets.rules import scopes
-from budgets.rules.book import Book
-from budgets.rules.rows import USD, Budget, Call, Decision, Run
-
-PER_CALL = "call"
-CLOSED = "closed_run"
-PARENT = "parent_run"
-
-# What `refused_by` can say, and the same in words.
-LIMIT_NAMES = {
-    PER_CALL: "the per-call ceiling",
-    CLOSED: "the end of run {}",
-    PARENT: "the ceiling of parent run {}",
-    scopes.RUN: "the ceiling of run {}",
-    scopes.RUN_COST: "the per-run cost limit of profile {}",
-    scopes.RUN_INPUT: "the per-run input limit of profile {}",
-    scopes.RUN_OUTPUT: "the per-run output limit of profile {}",
-    scopes.CUSTOMER: "the limit of customer {}",
-    "account_day": "the account's daily limit",
-    "account_month": "the account's monthly limit",
-    "profile_day": "the daily limit of profile {}",
-    "profile_month": "the monthly limit of profile {}",
-    "key_day": "the daily limit of API key {}",
-    "key_month": "the monthly limit of API key {}",
-    "customer_day": "the daily limit of customer {}",
-    "customer_month": "the monthly limit of customer {}",
-}
-PROFILE_LIMITS = (scopes.RUN_COST, scopes.RUN_INPUT, scopes.RUN_OUTPUT)
-
-
-def limit_name(refused_by: str, subject: str) -> str:
-    return LIMIT_NAMES[refused_by].format(subject)
-
-
-def amount_text(amount: int, unit: str) -> str:
-    if unit == USD:
-        return format_dollars(amount)
-    return f"{amount:,} {'unit' if unit == 'unit' else 'token'}{'' if amount == 1 else 's'}"
-
-
-def run_path(task_ref: str) -> str:
-    # Browsers resolve a segment of dots before sending it, escaped or not.
-    return f"/dashboard/runs/{'?ref=' if task_ref in ('.', '..') else ''}{quote(task_ref, safe='')}"
+from budgets.rules import alerts, asking, scopes
+from budgets.rules.book import Book, Caller
+from budgets.rules.rows import Budget, Call, Decision, Run
+from budgets.rules.wording import (
+    CLOSED,
+    HALTS,
+    LOOPING,
+    PARENT,
+    PAUSED,
+    PER_CALL,
+    STOPPED,
+    amount_text,
+    limit_name,
+    limit_of,
+    run_path,
+)
 
 
 class Refusal(Struct, kw_only=True):
@@ -64,19 +35,15 @@ class Refusal(Struct, kw_only=True):
     asked: int
     resets_ms: int | None = None
     run: Run | None
+    budget: Budget | None = None
 
     @classmethod
     def of(cls, budget: Budget, asked: int, run: Run | None) -> Self:
-        refused_by = budget.scope
-        if budget.period:
-            refused_by += f"_{scopes.period_kind(budget.period)}"
-        elif not budget.is_open:
-            refused_by = CLOSED
-        elif budget.scope == scopes.RUN and run and run.budget_id != budget.id:
-            refused_by = PARENT
+        refused_by, subject = limit_of(budget)
         return cls(
-            refused_by=refused_by,
-            subject=budget.subject.partition("/")[0] if budget.scope in PROFILE_LIMITS else budget.subject,
+            refused_by=PARENT if refused_by == scopes.RUN and run and run.budget_id != budget.id else refused_by,
+            subject=subject,
+            budget=budget,
             unit=budget.unit,
             limit=budget.limit or 0,
             settled=budget.settled,
@@ -87,12 +54,35 @@ class Refusal(Struct, kw_only=True):
             run=run,
         )
 
+    @classmethod
+    def of_halt(cls, book: Book, caller: Caller, run: Run | None, asked: int) -> Self | None:
+        """For a call that is refused however much is left."""
+        if caller.is_paused:
+            refused_by, subject = PAUSED, ""
+        elif run and run.closed_ms:
+            refused_by, subject = CLOSED, run.task_ref
+        elif run and run.halted_by and (stopped := book.find(Run, "task_ref", run.halted_by)):
+            refused_by, subject = LOOPING if stopped.stop_reason == "loop" else STOPPED, run.halted_by
+        else:
+            return None
+        refusal = (
+            cls.of(book.get(Budget, run.budget_id), asked, run)
+            if run
+            else cls(refused_by="", unit="unit", limit=0, asked=asked, run=None)
+        )
+        refusal.refused_by, refusal.subject, refusal.budget = refused_by, subject, None
+        return refusal
+
     @property
     def reason(self) -> str:
         """One of the three reasons that the SDKs raise on. Any other would let their callers carry on."""
         if self.refused_by == PER_CALL:
             return "ceiling_exceeded"
-        return "budget_exhausted" if self.resets_ms or self.refused_by == scopes.CUSTOMER else "task_ceiling_exceeded"
+        return (
+            "budget_exhausted"
+            if self.resets_ms or self.refused_by in (scopes.CUSTOMER, PAUSED)
+            else "task_ceiling_exceeded"
+        )
 
     def figures(self) -> str:
         parts = [("spent", self.settled), ("held", self.reserved), ("unreconciled", self.unreconciled)]
@@ -101,8 +91,8 @@ class Refusal(Struct, kw_only=True):
         )
 
     def sentence(self) -> str:
-        if self.refused_by == CLOSED:
-            return f"Run {self.subject} is closed."
+        if self.refused_by in HALTS:
+            return HALTS[self.refused_by].format(self.subject)
         name = f"{limit_name(self.refused_by, self.subject)} ({amount_text(self.limit, self.unit)})"
         figures = "" if self.refused_by == PER_CALL else f"{self.figures()}, and "
         resets = f" It resets on {from_ms(self.resets_ms):%Y-%m-%d} at 00:00 UTC." if self.resets_ms else ""
@@ -111,7 +101,7 @@ class Refusal(Struct, kw_only=True):
     def facts(self, book: Book) -> dict[str, Any]:
         """What every refusal tells the caller, through whichever API it came."""
         url = book.public_url + (run_path(self.run.task_ref) if self.run else "/dashboard/refusals")
-        advice = "See" if self.refused_by in (PER_CALL, CLOSED) else "An operator can raise it from"
+        advice = "An operator can raise it from" if self.budget else "See"
         return {
             "message": f"{self.sentence()} {advice} {url}",
             "refused_by": self.refused_by,
@@ -137,8 +127,13 @@ def log_refusal(book: Book, refusal: Refusal, attempt: Attempt, response: dict[s
     book.head.blocked_total += 1
     if run := refusal.run:
         run.refusals += 1
-        run.is_refusing = run.is_refusing or refusal.refused_by != PER_CALL
+        run.is_refusing = run.is_refusing or refusal.budget is not None
         book.save(run)
+    if budget := refusal.budget:
+        alerts.limit_reached(book, budget, refused=True)
+        if run and scopes.run_of(budget) is not None:
+            run.refused_budget_id = budget.id
+            asking.ask_after_refusal(book, budget, attempt.agent_id, refusal.asked)
     _log(book, refusal, attempt, refusal.reason, True, response)
 
 
@@ -153,9 +148,13 @@ def log_overrun(book: Book, call: Call, response: dict[str, Any]) -> None:
         if budget.unit == call.unit or budget.scope == scopes.CUSTOMER:
             call.overrun = max(call.overrun, min(call.charged, budget.used - overrun.limit))
         book.head.overrun_total += 1
+        alerts.overrun(book, call, f"what {limit_name(*limit_of(budget))} had left")
         reason = "task_overrun_recorded" if budget.scope == scopes.RUN else "budget_overrun_recorded"
         source = "events" if call.source == "preflight" else call.source
         _log(book, overrun, Attempt(source, call.agent_id, call.customer_id, call.task_ref), reason, False, response)
+    elif call.overrun and call.source == "gateway":
+        # A caller's own estimate is often short. The gateway's bound never should be.
+        alerts.overrun(book, call, f"its hold of {amount_text(call.held, call.unit)}")
 
 
 def _log(book: Book, refusal: Refusal, attempt: Attempt, reason: str, blocked: bool, response: dict[str, Any]) -> None:

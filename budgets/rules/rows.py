@@ -112,6 +112,11 @@ class Budget(Row, Counters, kw_only=True):
     # The windows that admitted a spawned run. They hold its whole cap while it is open, and follow its spend after.
     backer_ids: list[int] = []
     is_open: bool = True
+    # What operators have added to a limit that otherwise follows a profile.
+    granted: int = 0
+    warn_percent: int = 0
+    # How far its alerts have gone under the present limit.
+    alert_level: int = 0
     created_ms: int
     updated_ms: int
 
@@ -136,7 +141,15 @@ class Run(Row, kw_only=True):
     idle_ms: int | None = None
     expires_ms: int | None = None
     closed_ms: int | None = None
+    stop_reason: str = ""
+    # The task_ref of the nearest stopped run among itself and its ancestors.
+    halted_by: str = ""
+    # For each loop that was noticed, how often it had repeated when it last paused the run.
+    loops: dict[str, int] = {}
+    # The profiles whose own limits it has.
+    profile_ids: list[str] = []
     is_refusing: bool = False
+    refused_budget_id: int | None = None
     calls: int = 0
     refusals: int = 0
     usage_missing_calls: int = 0
@@ -264,6 +277,28 @@ class Total(Row, kw_only=True):
     cache_write_1h: int
     output: int
     reasoning: int
+
+
+class TopUp(Row, kw_only=True):
+    """A request to raise one of a run's limits. Only a limit's latest request has a key."""
+
+    unique = ("key",)
+
+    key: str | None
+    run_id: int
+    budget_id: int
+    agent_id: str
+    refused_by: str
+    subject: str
+    unit: str
+    limit: int
+    amount: int
+    # Empty when a refusal raised it.
+    reason: str = ""
+    status: str
+    granted: int = 0
+    created_ms: int
+    decided_ms: int | None = None
 
 
 class StepBaseline(Row, kw_only=True):

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from accounts.errors import Conflict, Forbidden, NotFound, Unauthorized, Unprocessable
-from budgets.rules import holds, scopes
+from budgets.rules import asking, holds, scopes
 from budgets.rules.book import Book, Caller, Operation
-from budgets.rules.refusals import Refusal, amount_text
+from budgets.rules.refusals import Refusal
 from budgets.rules.rows import Amounts, Budget, Run
+from budgets.rules.wording import amount_text
 
 # The label of a run that was opened without one, until a call supplies it.
 UNLABELLED = "console"
@@ -17,6 +18,7 @@ def open_run(
     book: Book, caller: Caller, task_ref: str, *, agent_id: str, customer_id: str, unit: str, ceiling: int
 ) -> Run:
     budget = scopes.budget(book, scopes.RUN, task_ref, unit=unit, limit=ceiling)
+    budget.warn_percent = scopes.WARN_PERCENT
     return book.add(
         Run(
             task_ref=task_ref,
@@ -64,6 +66,13 @@ def out_of_reach() -> Forbidden:
     return Forbidden("A lease reaches only its own run and that run's descendants.")
 
 
+def require_run(book: Book, caller: Caller, task_ref: str) -> Run:
+    run = reach(book, caller, task_ref)
+    if run is None:
+        raise not_found(task_ref)
+    return run
+
+
 def not_found(task_ref: str) -> NotFound:
     return NotFound(f"There is no run with the task_ref {task_ref}.", code="task_not_found")
 
@@ -89,7 +98,7 @@ def keep_alive(book: Book, run: Run) -> None:
 
 def note_approval(book: Book, run: Run, agent_id: str) -> None:
     if run.is_refusing or run.agent_id == UNLABELLED:
-        run.is_refusing = False
+        run.is_refusing, run.refused_budget_id = False, None
         run.agent_id = agent_id if run.agent_id == UNLABELLED else run.agent_id
         book.save(run)
 
@@ -97,6 +106,23 @@ def note_approval(book: Book, run: Run, agent_id: str) -> None:
 def require_own(caller: Caller, run: Run, change: str) -> None:
     if not caller.is_admin and not caller.lease_run_id and run.opened_by != caller.key_id:
         raise Forbidden(f"A key of scope agent may {change} only the runs that it opened.")
+
+
+def raise_limit(book: Book, caller: Caller, run: Run, budget: Budget, limit: int) -> None:
+    """However it is raised, that answers a request that was waiting for it."""
+    if not caller.is_admin:
+        raise Forbidden("Raising a ceiling takes a key of scope admin, or the dashboard.")
+    backers = scopes.with_current_limits(caller, [book.get(Budget, found) for found in budget.backer_ids])
+    to_back = limit - holds.backed_share(budget)[1]
+    if budget.is_open and to_back > 0 and (short := holds.first_shortfall(backers, Amounts(to_back))):
+        raise Conflict(Refusal.of(short, to_back, run).sentence(), code="limit_exceeded")
+    more = limit - (budget.limit or 0)
+    budget.granted += more
+    holds.amend(book, budget, limit=limit, is_open=budget.is_open)
+    run.is_refusing, run.refused_budget_id = False, None
+    book.save(run)
+    if request := asking.pending(book, budget.id):
+        asking.answer(book, request, asking.APPROVED, more)
 
 
 class CeilingChange(NamedTuple):
@@ -135,21 +161,11 @@ class SetCeiling(Operation, kw_only=True):
         budget = book.get(Budget, run.budget_id)
         previous = budget.limit or 0
         if self.ceiling > previous:
-            self._check_raise(book, run, budget)
-            run.is_refusing = False
-            book.save(run)
+            raise_limit(book, self.caller, run, budget, self.ceiling)
         elif self.ceiling < previous:
             self._check_lowering(run, budget)
-        holds.amend(book, budget, limit=self.ceiling, is_open=budget.is_open)
+            holds.amend(book, budget, limit=self.ceiling, is_open=budget.is_open)
         return CeilingChange(run, previous)
-
-    def _check_raise(self, book: Book, run: Run, budget: Budget) -> None:
-        if not self.caller.is_admin:
-            raise Forbidden("Raising a ceiling takes a key of scope admin, or the dashboard.")
-        backers = scopes.with_current_limits(self.caller, [book.get(Budget, found) for found in budget.backer_ids])
-        more = self.ceiling - holds.backed_share(budget)[1]
-        if budget.is_open and more > 0 and (short := holds.first_shortfall(backers, Amounts(more))):
-            raise Conflict(Refusal.of(short, more, run).sentence(), code="limit_exceeded")
 
     def _check_lowering(self, run: Run, budget: Budget) -> None:
         require_own(self.caller, run, "lower")

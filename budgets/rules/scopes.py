@@ -16,6 +16,9 @@ ACCOUNT = "account"
 PROFILE = "profile"
 KEY = "key"
 
+PROFILE_LIMITS = (RUN_COST, RUN_INPUT, RUN_OUTPUT)
+WARN_PERCENT = 80
+
 DEFAULT_CUSTOMER = "default"
 
 # A scope and a subject: whose window it is.
@@ -24,6 +27,23 @@ Owner = tuple[str, str]
 
 def budget_key(scope: str, subject: str, period: str = "") -> str:
     return f"{scope}/{period}/{subject}"
+
+
+def profile_subject(profile_id: str, task_ref: str) -> str:
+    """Names a run's limits on one profile. A profile id holds no slash."""
+    return f"{profile_id}/{task_ref}"
+
+
+def run_of(budget: Budget) -> str | None:
+    """The task_ref, if this is one of a run's own limits."""
+    if budget.scope in PROFILE_LIMITS:
+        return budget.subject.partition("/")[2]
+    return budget.subject if budget.scope == RUN else None
+
+
+def follow_limit(budget: Budget, limit: int | None) -> None:
+    if budget.limit != limit:
+        budget.limit, budget.alert_level = limit, 0
 
 
 def budget(book: Book, scope: str, subject: str, *, unit: str, limit: int | None = None, period: str = "") -> Budget:
@@ -96,7 +116,9 @@ def windows(book: Book, caller: Caller, owners: list[Owner]) -> list[Budget]:
 
 def with_current_limits(caller: Caller, found: list[Budget]) -> list[Budget]:
     for window in found:
-        window.limit = caller.window_limits.get((window.scope, window.subject, period_kind(window.period)))
+        policy = (window.scope, window.subject, period_kind(window.period))
+        follow_limit(window, caller.window_limits.get(policy))
+        window.warn_percent = caller.warn_percents.get(policy, window.warn_percent or WARN_PERCENT)
     return found
 
 

@@ -22,27 +22,34 @@ class Spawn(Operation, kw_only=True):
         runs.require_live_lease(book, self.caller)
         if book.find(Run, "task_ref", self.task_ref):
             raise Conflict(f"task_ref: a run named {self.task_ref} already exists.", code="task_exists")
-        return self._spawn_child(book) if self.caller.lease_run_id else self._admit(book)
+        parent = runs.lease_run(book, self.caller) if self.caller.lease_run_id else None
+        if halt := Refusal.of_halt(book, self.caller, parent, self.limits.cost):
+            return self._refuse(book, halt, 0)
+        return self._spawn_child(book, parent) if parent else self._admit(book)
 
     def _admit(self, book: Book) -> Run | LimitExceeded:
         customer_id = scopes.customer_name(self.caller, "")
         windows = scopes.windows(book, self.caller, scopes.window_owners(self.caller, customer_id, self.profile_id))
         if short := holds.first_shortfall(windows, self.limits):
-            refusal = Refusal.of(short, self.limits.cost, None)
             headroom = min(found.remaining for found in windows if found.remaining is not None)
-            facts = {**refusal.facts(book), "headroom_micros": headroom}
-            log_refusal(book, refusal, Attempt("spawn", self.agent_id, customer_id, ""), facts)
-            problem = LimitExceeded(facts.pop("message"))
-            problem.facts = {"code": "LIMIT_EXCEEDED", **facts}
-            return problem
+            return self._refuse(book, Refusal.of(short, self.limits.cost, None), headroom)
         run = self._open(book, customer_id, self.profile_id)
         budget = book.get(Budget, run.budget_id)
         budget.backer_ids = [window.id for window in windows]
-        holds.post(book, "admitted", None, holds.backer_moves(budget, (0, 0, 0)))
+        holds.post(book, "admitted", None, holds.backer_moves(budget, (0, 0, 0)), is_estimate=True)
         return run
 
-    def _spawn_child(self, book: Book) -> Run:
-        parent = runs.lease_run(book, self.caller)
+    def _refuse(self, book: Book, refusal: Refusal, headroom: int) -> LimitExceeded:
+        facts = {**refusal.facts(book), "headroom_micros": headroom}
+        task_ref = refusal.run.task_ref if refusal.run else ""
+        log_refusal(
+            book, refusal, Attempt("spawn", self.agent_id, scopes.customer_name(self.caller, ""), task_ref), facts
+        )
+        problem = LimitExceeded(facts["message"])
+        problem.facts = {"code": "LIMIT_EXCEEDED", **facts}
+        return problem
+
+    def _spawn_child(self, book: Book, parent: Run) -> Run:
         if len(list(runs.lineage(book, parent))) >= MAX_DEPTH:
             raise InvalidInput(f"Runs nest at most {MAX_DEPTH} deep.")
         runs.keep_alive(book, parent)
@@ -69,13 +76,8 @@ class Spawn(Operation, kw_only=True):
         return run
 
 
-def profile_subject(profile_id: str, task_ref: str) -> str:
-    """Names a run's limits on one profile. A profile id holds no slash."""
-    return f"{profile_id}/{task_ref}"
-
-
 def token_budgets(book: Book, run: Run, profile_id: str, limits: Amounts) -> list[Budget]:
-    subject = profile_subject(profile_id, run.task_ref)
+    subject = scopes.profile_subject(profile_id, run.task_ref)
     return [
         scopes.budget(book, scopes.RUN_INPUT, subject, unit=INPUT_TOKENS, limit=limits.input_tokens),
         scopes.budget(book, scopes.RUN_OUTPUT, subject, unit=OUTPUT_TOKENS, limit=limits.output_tokens),
@@ -96,9 +98,7 @@ class Close(Operation, kw_only=True):
     task_ref: str
 
     def apply(self, book: Book) -> Run:
-        run = runs.reach(book, self.caller, self.task_ref)
-        if run is None:
-            raise runs.not_found(self.task_ref)
+        run = runs.require_run(book, self.caller, self.task_ref)
         runs.require_own(self.caller, run, "close")
         close(book, run)
         return run

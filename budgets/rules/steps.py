@@ -1,7 +1,10 @@
 """POST /step: compares a step's size with that step's recent history. No budget moves."""
 
 from typing import Any
+from urllib.parse import urlencode
 
+from accounts.alerts import Alert
+from budgets.rules.alerts import HOUR_MS
 from budgets.rules.book import Book, Operation
 from budgets.rules.rows import StepBaseline
 
@@ -26,9 +29,21 @@ class Step(Operation, kw_only=True):
         book.save(baseline)
         if count < MIN_SAMPLES:
             return {"recorded": True, "anomaly": False, "baseline_units": None, "deviation_pct": None}
-        return {
-            "recorded": True,
-            "anomaly": self.units * count > 2 * total,
-            "baseline_units": _round_half_up(total, count),
-            "deviation_pct": _round_half_up(100 * (self.units * count - total), total),
-        }
+        mean, deviation = _round_half_up(total, count), _round_half_up(100 * (self.units * count - total), total)
+        if is_anomaly := self.units * count > 2 * total:
+            book.alerts.append(
+                Alert(
+                    kind="step.anomaly",
+                    key=f"{key}/{book.now // HOUR_MS}",
+                    summary=f"The step {self.step_name} of {self.agent_id} used {self.units:,} units, "
+                    f"where {mean:,} is usual.",
+                    path="/dashboard/runs?" + urlencode({"agent": self.agent_id}),
+                    details={
+                        "agentId": self.agent_id,
+                        "stepName": self.step_name,
+                        "units": self.units,
+                        "baselineUnits": mean,
+                    },
+                )
+            )
+        return {"recorded": True, "anomaly": is_anomaly, "baseline_units": mean, "deviation_pct": deviation}

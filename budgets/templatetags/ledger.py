@@ -8,9 +8,9 @@ from accounts.money import dollar_places, format_dollars
 from accounts.templatetags.console import pill
 from budgets import selectors
 from budgets.models import Call, Run
-from budgets.rules.refusals import amount_text, run_path
 from budgets.rules.rows import EXPIRED, HELD, UNRECONCILED, USD, Counters
 from budgets.rules.scopes import DEFAULT_CUSTOMER
+from budgets.rules.wording import amount_text, run_path
 
 register = template.Library()
 register.filter("with_unit", amount_text)
@@ -80,6 +80,7 @@ def call_notes(call: Call, run: Run) -> list[str]:
         "dropped" in marks and f"Dropped {', '.join(marks['dropped'])}",
         "searches" in marks and f"Web searches: {marks['searches']}",
         "client_left" in marks and "The client left early",
+        "cut_off" in marks and "Cut off by a stop or a revoked key",
         "failed" in marks and "The provider reported an error",
         call.expires_ms and f"Expires at {from_ms(call.expires_ms):%H:%M:%S}",
         call.state == EXPIRED and "No record came in time",

@@ -190,8 +190,8 @@ def test_revoking_a_key_ends_its_leases_and_their_open_streams(gateway, simulato
         calls.operator.data("DELETE", f"/api-keys/{calls.agent.key_id}")
         assert b"key_revoked" in response.read()
     assert lease.call().status_code == 401
-    simulator.release()
-    eventually(lambda: today(calls) == (simulator.bill_micros, 0))
+    assert today(calls) == (0, 0)
+    assert calls.calls().get().charged >= simulator.bill_micros
 
 
 def test_the_status_follows_changes_and_names_a_process_that_differs(gateway):
