@@ -187,7 +187,7 @@ class ModelCall:
             process_id=PROCESS_ID,
             report=Report(),
             may_tighten=may_tighten,
-            loop=find_loop(self.prompt.parts, 10, 30),
+            loop=find_loop(self.prompt.parts, *route.loop_thresholds),
         )
         self.admit.report = self.report()
         outcome: Admitted | Refused | Tight = await writer.submit(self.admit)

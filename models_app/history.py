@@ -6,6 +6,7 @@ from itertools import zip_longest
 from accounts.money import format_dollars
 from catalog.prices import PRICE_LABELS
 from catalog.providers import API_MODES
+from models_app.loops import loop_thresholds
 from models_app.models import Profile, Revision
 from models_app.operations import OPERATIONS, SHELL
 from models_app.selectors import revision_list
@@ -36,6 +37,7 @@ def _differences(before: Revision, after: Revision) -> list[Difference]:
 def _facts(revision: Revision) -> dict[str, str]:
     pricing = revision.pricing
     levels = {"": pricing} | {f" from {tier.min_prompt_tokens:,} prompt tokens": tier for tier in pricing.tiers}
+    alert_at, pause_at = loop_thresholds(revision)
     allowance = revision.hosted_tool_allowance_micros
     return {
         "Display name": revision.display_name,
@@ -58,6 +60,8 @@ def _facts(revision: Revision) -> dict[str, str]:
         "Context window": _count(revision.context_window),
         "Model's maximum output": _count(revision.model_max_output_tokens),
         "Hosted tool allowance": format_dollars(allowance) if allowance else "None",
+        "Repeats that alert": str(alert_at or "Never"),
+        "Repeats that pause": str(pause_at or "Never"),
     }
 
 

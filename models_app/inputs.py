@@ -9,6 +9,7 @@ from accounts.json_api import Input, PageSize
 from accounts.money import MAX_MICROS
 from catalog.outbound import MAX_URL_LENGTH
 from catalog.prices import MAX_PRICE, Pricing
+from models_app.loops import MAX_REPEATS
 from models_app.operations import Operation
 
 # The largest integer that JavaScript holds exactly.
@@ -32,6 +33,7 @@ VerificationRef = Annotated[str, Field(pattern=r"^vref_[A-Za-z0-9_-]{20,80}$")]
 Url = Annotated[str, Field(max_length=MAX_URL_LENGTH)]
 Price = Annotated[int, Field(ge=0, le=MAX_PRICE)]
 Limit = Annotated[int, Field(ge=1, le=MAX_LIMIT)]
+Repeats = Annotated[int, Field(ge=0, le=MAX_REPEATS)]
 ModelTokens = Annotated[int, Field(ge=1, le=MAX_MODEL_TOKENS)]
 Operations = Annotated[list[Operation], Field(min_length=1, max_length=10)]
 
@@ -100,6 +102,10 @@ class ProfileOptions(Input):
     hosted_tool_allowance_micros: Annotated[int, Field(ge=1, le=MAX_MICROS)] | None = Field(
         None, description="Held per call for the provider's hosted tools. With null they are dropped from requests."
     )
+    loop_alert_repeats: Repeats | None = Field(
+        None, description="Repeats of a tool call that alert: 10, or 0 for never."
+    )
+    loop_pause_repeats: Repeats | None = Field(None, description="Repeats that pause the run: 30, or 0 for never.")
 
 
 class ProfileFields(ProfileOptions):

@@ -10,6 +10,7 @@ from accounts.keyring import SealedModel
 from accounts.models import Account
 from catalog.prices import Pricing, Rates, resolve
 from catalog.providers import PROVIDERS, Provider
+from models_app.loops import loop_thresholds
 from models_app.operations import SHELL
 
 
@@ -127,6 +128,9 @@ class Revision(models.Model):
     context_window = models.PositiveBigIntegerField(null=True)
     model_max_output_tokens = models.PositiveBigIntegerField(null=True)
     hosted_tool_allowance_micros = models.PositiveBigIntegerField(null=True)
+    # Null is the default, and 0 is never.
+    loop_alert_repeats = models.PositiveIntegerField(null=True)
+    loop_pause_repeats = models.PositiveIntegerField(null=True)
     created_by = models.CharField(max_length=300)
     created_at = models.DateTimeField(default=timezone.now)
 
@@ -173,6 +177,7 @@ class Revision(models.Model):
         """Of the content alone: two revisions that route, charge and permit alike have the same one."""
         limits = [self.max_input_tokens, self.max_output_tokens, self.max_cost_micros]
         bounds = [self.context_window, self.model_max_output_tokens, self.hosted_tool_allowance_micros]
+        bounds += loop_thresholds(self)
         return digest_of([self.route, self.prices, limits, bounds, sorted(self.permissions)])
 
 

@@ -43,6 +43,8 @@ def revision_plan(account_id: int, fields: ProfileFields, current: Revision | No
         operations=in_order(given("max_proxy_operations", "operations")),
         allow_shell=bool(given("allow_shell")),
         hosted_tool_allowance_micros=_optional(fields, "hosted_tool_allowance_micros", current),
+        loop_alert_repeats=_optional(fields, "loop_alert_repeats", current),
+        loop_pause_repeats=_optional(fields, "loop_pause_repeats", current),
     )
     plan.custom_upstream_url = custom_upstream(credential, plan.api_mode, fields.custom_upstream_url, current)
 

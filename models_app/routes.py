@@ -12,6 +12,7 @@ from catalog.outbound import OutboundError, destination
 from catalog.prices import Rates, resolve
 from catalog.providers import Provider, auth_headers, output_cap_field
 from models_app.credentials import clean_key
+from models_app.loops import loop_thresholds
 from models_app.models import Profile, Revision
 from models_app.selectors import profile_list
 from models_app.static_profiles import StaticProfile, static_profiles
@@ -61,6 +62,7 @@ class Route:
     operations: frozenset[str]
     allow_shell: bool
     hosted_tool_allowance_micros: int | None
+    loop_thresholds: tuple[int, int]
     unusable: Unusable | None
 
     @property
@@ -170,4 +172,5 @@ def _connection(provider: Provider | None, api_mode: str, stored_url: str, key: 
 
 def _copied(source: Revision | StaticProfile) -> dict[str, Any]:
     bounds = ("context_window", "model_max_output_tokens", "hosted_tool_allowance_micros")
-    return {name: getattr(source, name) for name in ("display_name", "model", "allow_shell", *bounds)}
+    copied = {name: getattr(source, name) for name in ("display_name", "model", "allow_shell", *bounds)}
+    return copied | {"loop_thresholds": loop_thresholds(source)}

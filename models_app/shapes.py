@@ -75,6 +75,8 @@ class PlannedRevision(Output):
     context_window: int | None
     model_max_output_tokens: int | None
     hosted_tool_allowance_micros: int | None
+    loop_alert_repeats: int | None
+    loop_pause_repeats: int | None
 
 
 class Revision(PlannedRevision):

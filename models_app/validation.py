@@ -8,6 +8,7 @@ from accounts.errors import Conflict, InvalidInput, NotFound, Problem
 from catalog.prices import RATE_LABELS, Rates
 from models_app.checks.results import draft_find, draft_fits
 from models_app.inputs import CreateToValidate, UpdateToValidate
+from models_app.loops import loop_thresholds
 from models_app.models import Revision
 from models_app.profiles import require_free_id
 from models_app.revisions import revision_plan
@@ -55,9 +56,11 @@ def escalations(account_id: int, plan: Revision, current: Revision | None) -> li
     if current:
         limits = ("max_input_tokens", "max_output_tokens", "max_cost_micros")
         allowance, window = plan.hosted_tool_allowance_micros, plan.context_window
+        loops = zip(loop_thresholds(plan), loop_thresholds(current), strict=True)
         unmoved = (plan.credential_id, plan.model) == (current.credential_id, current.model)
         found |= {
-            "limits_raised": any(getattr(plan, name) > getattr(current, name) for name in limits),
+            "limits_raised": any(getattr(plan, name) > getattr(current, name) for name in limits)
+            or any(0 < old < (new or old + 1) for new, old in loops),
             "price_lowered": plan.is_override and _any_rate_falls(current.rates, plan.rates),
             "price_unverified_for_new_route": plan.is_override and not unmoved,
             "proxy_operations_widened": not plan.permissions <= current.permissions,

@@ -78,6 +78,8 @@ class Draft(msgspec.Struct):
             "context_window": as_count(saved.context_window),
             "model_max_output_tokens": as_count(saved.model_max_output_tokens),
             "hosted_tool_allowance_micros": as_dollars(saved.hosted_tool_allowance_micros),
+            "loop_alert_repeats": as_count(saved.loop_alert_repeats),
+            "loop_pause_repeats": as_count(saved.loop_pause_repeats),
         }
         draft.fill_prices(Offer(saved.pricing, saved.provenance, is_saved=True))
         if duplicate:

@@ -14,6 +14,7 @@ from catalog.providers import API_MODES, AUTH_MODES, CHAT, MESSAGES, PROVIDERS, 
 from models_app.credentials import credential_create
 from models_app.forms import PLAIN, KeyField, NameField
 from models_app.inputs import MAX_LIMIT, MAX_MODEL_TOKENS, PROFILE_ID_PATTERN, NewProfile, ProfileUpdate, wire
+from models_app.loops import MAX_REPEATS
 from models_app.models import Credential
 from models_app.operations import OPERATIONS, PRESETS, SHELL
 from models_app.profiles import require_free_id
@@ -171,6 +172,8 @@ class ReviewForm(StepForm):
     cache_write_price = PriceField("Cache write price", required=False)
     context_window = CountField(label="Context window", required=False, highest=MAX_MODEL_TOKENS)
     model_max_output_tokens = CountField(label="Maximum output", required=False, highest=MAX_MODEL_TOKENS)
+    loop_alert_repeats = CountField(label="Alert after", required=False, lowest=0, highest=MAX_REPEATS)
+    loop_pause_repeats = CountField(label="Pause the run after", required=False, lowest=0, highest=MAX_REPEATS)
     hosted_tool_allowance_micros = DollarField(
         label="Hosted tool allowance per call (USD)",
         required=False,
@@ -240,6 +243,7 @@ class ReviewForm(StepForm):
         optional = ("custom_upstream_url", "context_window", "model_max_output_tokens", "hosted_tool_allowance_micros")
         fields = wire(
             **{name: values.get(name) or None for name in ("display_name", "model", "api_mode", *optional)},
+            **{name: values.get(name) for name in ("loop_alert_repeats", "loop_pause_repeats")},
             **price_fields(draft, values),
             credential_id=draft.credential_id,
             limits=wire(
