@@ -1,17 +1,30 @@
-"""Spend policies: limits on the UTC days and months of an account or of a profile id."""
+"""Spend policies: limits on the UTC days and months of an account, a profile id, an API key or a customer."""
 
 from django.db.models import QuerySet
 
 from accounts.audit import Actor, audit_record
 from accounts.configuration import configuration_change
 from accounts.errors import Conflict, InvalidInput, LimitExceeded, NotFound
+from accounts.models import ApiKey
 from budgets.models import SpendPolicy
 from budgets.rules import scopes
+from budgets.rules.scopes import Owner
 from models_app.selectors import profile_list
 from models_app.static_profiles import static_profiles
 
 DEFAULT_WARN_PERCENT = 80
-MAX_POLICIES = 64
+WHOLE_ACCOUNT = (scopes.ACCOUNT, "")
+# How many policies the scopes of each group may have together.
+MAX_POLICIES = {
+    "the account and its profiles": ((scopes.ACCOUNT, scopes.PROFILE), 64),
+    "API keys and customers": ((scopes.KEY, scopes.CUSTOMER), 200),
+}
+OWNER_WORDS = {
+    scopes.ACCOUNT: "The account",
+    scopes.PROFILE: "The profile {}",
+    scopes.KEY: "This API key",
+    scopes.CUSTOMER: "The customer {}",
+}
 PERIOD_WORDS = {"day": "daily", "month": "monthly"}
 
 
@@ -21,30 +34,33 @@ def window_limits(account_id: int) -> dict[tuple[str, str, str], int]:
 
 
 def policy_list(account_id: int) -> QuerySet[SpendPolicy]:
-    policies = SpendPolicy.objects.filter(account_id=account_id, scope__in=(scopes.ACCOUNT, scopes.PROFILE))
-    return policies.order_by("subject", "period")
+    return SpendPolicy.objects.filter(account_id=account_id).order_by("scope", "subject", "period")
 
 
-def policy_find(account_id: int, profile_id: str, period: str) -> SpendPolicy | None:
-    """Here and below, an empty `profile_id` means the whole account."""
-    return policy_list(account_id).filter(subject=profile_id, period=period).first()
+def policy_find(account_id: int, owner: Owner, period: str) -> SpendPolicy | None:
+    return policy_list(account_id).filter(scope=owner[0], subject=owner[1], period=period).first()
 
 
 def policy_create(
-    *, account_id: int, actor: Actor, profile_id: str, period: str, limit_micros: int, warn_percent: int | None
+    *, account_id: int, actor: Actor, owner: Owner, period: str, limit_micros: int, warn_percent: int | None
 ) -> SpendPolicy:
+    """A customer need not have been seen yet, so that its first call is already capped."""
+    scope, subject = owner
     with configuration_change(account_id):
-        if profile_id:
-            _require_saved_profile(account_id, profile_id)
-        if policy_find(account_id, profile_id, period):
-            owner = f"The profile {profile_id}" if profile_id else "The account"
-            raise Conflict(f"{owner} already has a {PERIOD_WORDS[period]} limit. Edit that limit instead.")
-        if policy_list(account_id).count() >= MAX_POLICIES:
-            raise LimitExceeded(f"An account can have at most {MAX_POLICIES} spend limits. Delete one first.")
+        if scope == scopes.PROFILE:
+            _require_saved_profile(account_id, subject)
+        elif scope == scopes.KEY and not ApiKey.objects.filter(account_id=account_id, pk=subject).exists():
+            raise NotFound("There is no such API key.")
+        if policy_find(account_id, owner, period):
+            who = OWNER_WORDS[scope].format(subject)
+            raise Conflict(f"{who} already has a {PERIOD_WORDS[period]} limit. Edit that limit instead.")
+        for name, (group, most) in MAX_POLICIES.items():
+            if scope in group and policy_list(account_id).filter(scope__in=group).count() >= most:
+                raise LimitExceeded(f"There can be at most {most} spend limits for {name}. Delete one first.")
         policy = SpendPolicy.objects.create(
             account_id=account_id,
-            scope=scopes.PROFILE if profile_id else scopes.ACCOUNT,
-            subject=profile_id,
+            scope=scope,
+            subject=subject,
             period=period,
             limit_micros=limit_micros,
             warn_percent=warn_percent or DEFAULT_WARN_PERCENT,
@@ -59,7 +75,7 @@ def policy_update(
     actor: Actor,
     policy_id: str,
     expected_generation: int,
-    profile_id: str,
+    owner: Owner,
     period: str,
     limit_micros: int,
     warn_percent: int | None,
@@ -67,11 +83,11 @@ def policy_update(
     """The spend belongs to the window and not to its limit, so it stays."""
     with configuration_change(account_id):
         policy = policy_list(account_id).filter(pk=policy_id).first()
-        if policy is None and policy_find(account_id, profile_id, period):
+        if policy is None and policy_find(account_id, owner, period):
             raise Conflict("This limit was deleted and a new one took its place. Review the new limit and save again.")
         if policy is None:
             raise NotFound("This limit was deleted. Add it again if you still want it.")
-        if (policy.subject, policy.period) != (profile_id, period):
+        if (policy.scope, policy.subject, policy.period) != (*owner, period):
             raise InvalidInput("A limit keeps its scope and period. To move it, delete it and add a new one.")
         _require_generation(policy, expected_generation)
         policy.limit_micros, policy.warn_percent = limit_micros, warn_percent or policy.warn_percent
@@ -118,7 +134,8 @@ def _audit(policy: SpendPolicy, actor: Actor, change: str) -> None:
         subject_id=policy.pk,
         generation=policy.generation,
         details={
-            "profileId": policy.subject or None,
+            "profileId": None,
+            **({f"{policy.scope}Id": policy.subject} if policy.subject else {}),
             "period": policy.period,
             "limitMicros": policy.limit_micros,
             "warnPercent": policy.warn_percent,

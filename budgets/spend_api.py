@@ -6,10 +6,11 @@ from pydantic import Field, model_validator
 
 from accounts.clock import iso, to_ms
 from accounts.http import MemberRequest
-from accounts.json_api import Envelope, Input, Micros, Output, envelope, json_router
+from accounts.json_api import Envelope, Id, Input, Micros, Output, envelope, json_router
 from budgets import policies
 from budgets.models import SpendPolicy
-from budgets.rules.scopes import period_bounds
+from budgets.rules import scopes
+from budgets.rules.scopes import Owner, period_bounds
 from budgets.rules.thresholds import State
 from budgets.spend import Window, spend_summary
 from models_app.inputs import Limit, ProfileId, Versioned
@@ -21,9 +22,14 @@ Period = Literal["day", "month"]
 PolicyId = Annotated[str, Field(pattern=r"^msp_[A-Za-z0-9_-]{20,80}$")]
 
 
-class PolicyOut(Output):
-    id: str
+class Owned(Output):
     profile_id: str | None
+    key_id: str | None = Field(None, description="Only for an API key's.")
+    customer_id: str | None = Field(None, description="Only for a customer's.")
+
+
+class PolicyOut(Owned):
+    id: str
     period: Period
     limit_micros: int
     warn_percent: int
@@ -36,9 +42,8 @@ class Policies(Output):
     policies: list[PolicyOut]
 
 
-class WindowOut(Output):
-    scope: Literal["principal", "profile"]
-    profile_id: str | None
+class WindowOut(Owned):
+    scope: Literal["principal", "profile", "key", "customer"]
     period: Period
     window_starts_at: str
     window_ends_at: str
@@ -47,6 +52,8 @@ class WindowOut(Output):
     estimated_unreconciled_micros: int
     policy: PolicyOut | None
     threshold_state: State | None
+    key_daily_limit_micros: int | None = Field(None, description="Only for an API key's: the key's own limit.")
+    effective_limit_micros: int | None = Field(None, description="Only for an API key's: the lower of the two.")
 
 
 class SummaryOut(Output):
@@ -61,7 +68,9 @@ class Spend(Policies):
 class PolicyInput(Input):
     policy_id: PolicyId | None = None
     expected_generation: Limit | None = None
-    profile_id: ProfileId | None = Field(None, description="Leave it out to limit the whole account.")
+    profile_id: ProfileId | None = Field(None, description="Leave all three out to limit the whole account.")
+    key_id: Id | None = None
+    customer_id: Id | None = None
     period: Period
     limit_micros: Micros
     warn_percent: int | None = Field(None, ge=1, le=100, description="80 for a new policy; an update keeps it.")
@@ -70,12 +79,18 @@ class PolicyInput(Input):
     def _new_or_opened(self) -> Self:
         if (self.policy_id is None) != (self.expected_generation is None):
             raise ValueError("Send policyId and expectedGeneration together to update a policy, or neither to add one")
+        if len(self.owners()) > 1:
+            raise ValueError("Send at most one of profileId, keyId and customerId")
         return self
+
+    def owners(self) -> list[Owner]:
+        named = {scopes.PROFILE: self.profile_id, scopes.KEY: self.key_id, scopes.CUSTOMER: self.customer_id}
+        return [(scope, subject) for scope, subject in named.items() if subject] or [policies.WHOLE_ACCOUNT]
 
 
 @router.get("/model-spend", response=Envelope[Spend])
 def spend_get(request: MemberRequest) -> dict[str, Any]:
-    """The current UTC day and month of the account, and of each profile that has a policy or spend this month."""
+    """The current UTC day and month of the account, and of the profiles, keys and customers that the panel shows."""
     summary = spend_summary(request.account.pk)
     return envelope(
         {
@@ -93,8 +108,8 @@ def policy_list(request: MemberRequest) -> dict[str, Any]:
 @router.put("/model-spend/policies", response=Envelope[PolicyOut])
 def policy_save(request: MemberRequest, body: PolicyInput) -> dict[str, Any]:
     """Creates a policy, or updates the one that `policyId` names. A policy keeps its scope and period."""
-    fields = {**acting(request), **body.model_dump(exclude={"policy_id", "expected_generation"})}
-    fields["profile_id"] = body.profile_id or ""
+    fields = {**acting(request), **body.model_dump(include={"period", "limit_micros", "warn_percent"})}
+    fields["owner"] = body.owners()[0]
     if body.policy_id and body.expected_generation:
         saved = policies.policy_update(**fields, policy_id=body.policy_id, expected_generation=body.expected_generation)
     else:
@@ -108,10 +123,14 @@ def policy_delete(request: MemberRequest, policy_id: PolicyId, body: Versioned) 
     return envelope(_policy(policies.policy_delete(**acting(request), policy_id=policy_id, **dict(body))))
 
 
+def _owned(scope: str, subject: str) -> dict[str, Any]:
+    return {"profile_id": None, **({f"{scope}_id": subject} if subject else {})}
+
+
 def _policy(policy: SpendPolicy) -> dict[str, Any]:
     return {
         **vars(policy),
-        "profile_id": policy.subject or None,
+        **_owned(policy.scope, policy.subject),
         "created_at": to_ms(policy.created_at),
         "updated_at": to_ms(policy.updated_at),
     }
@@ -119,9 +138,12 @@ def _policy(policy: SpendPolicy) -> dict[str, Any]:
 
 def _window(window: Window) -> dict[str, Any]:
     starts_ms, ends_ms = period_bounds(window.budget.period)
+    scope = window.owner[0]
+    key_limits = {"key_daily_limit_micros": window.key_limit, "effective_limit_micros": window.budget.limit}
     return {
-        "scope": "profile" if window.profile_id else "principal",
-        "profile_id": window.profile_id or None,
+        "scope": "principal" if scope == scopes.ACCOUNT else scope,
+        **_owned(*window.owner),
+        **(key_limits if scope == scopes.KEY else {}),
         "period": window.period,
         "window_starts_at": iso(starts_ms),
         "window_ends_at": iso(ends_ms),

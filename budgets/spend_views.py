@@ -10,9 +10,8 @@ from accounts.errors import Problem
 from accounts.http import MemberRequest
 from accounts.money import dollar_places
 from budgets import policies
-from budgets.spend import spend_summary
+from budgets.spend import Names, spend_summary
 from budgets.spend_forms import AddForm, DeleteForm, EditForm, ScopeForm, limit_form
-from models_app.selectors import profile_names
 from models_app.views.common import acting
 
 PANEL = "budgets/spend.html"
@@ -25,7 +24,7 @@ def panel_context(account_id: int, form: ScopeForm | None = None) -> dict[str, A
         "windows": summary.windows,
         "places": dollar_places(*(part for one in budgets for part in (one.settled, one.reserved, one.unreconciled))),
         "limit_places": dollar_places(*(budget.limit for budget in budgets)),
-        "form": form or AddForm(names=summary.profile_names),
+        "form": form or AddForm(names=summary.names),
     }
 
 
@@ -46,17 +45,17 @@ def windows(request: MemberRequest) -> HttpResponse:
 @require_GET
 def limit_open(request: MemberRequest) -> HttpResponse:
     """The form for a row, by what is stored for it now. Without a row, the empty form."""
-    names = profile_names(request.account.pk)
+    names = Names.of(request.account.pk)
     row = ScopeForm(request.GET, names=names)
     if not row.is_valid():
         return _panel(request)
     policy = policies.policy_find(request.account.pk, **row.cleaned_data)
-    return _panel(request, limit_form(policy, names=names, otherwise=row.cleaned_data))
+    return _panel(request, limit_form(policy, names=names, otherwise=request.GET.dict()))
 
 
 @require_POST
 def limit_add(request: MemberRequest) -> HttpResponse:
-    form = AddForm(request.POST, names=profile_names(request.account.pk))
+    form = AddForm(request.POST, names=Names.of(request.account.pk))
     if not form.is_valid():
         return _panel(request, form)
     try:
@@ -68,13 +67,13 @@ def limit_add(request: MemberRequest) -> HttpResponse:
 
 @require_POST
 def limit_edit(request: MemberRequest) -> HttpResponse:
-    form = EditForm(request.POST, names=profile_names(request.account.pk))
+    form = EditForm(request.POST, names=Names.of(request.account.pk))
     if not form.is_valid():
         return _panel(request, form)
     try:
         policies.policy_update(**acting(request), **form.cleaned_data)
     except Problem as problem:
-        current = policies.policy_find(request.account.pk, form.cleaned_data["profile_id"], form.cleaned_data["period"])
+        current = policies.policy_find(request.account.pk, form.cleaned_data["owner"], form.cleaned_data["period"])
         reopened = limit_form(current, names=form.names, otherwise=request.POST.dict())
         return _panel(request, reopened, refused=str(problem))
     return _panel(request, done=f"Saved the {form.period_word} limit for {form.scope}.")
@@ -82,7 +81,7 @@ def limit_edit(request: MemberRequest) -> HttpResponse:
 
 def limit_delete(request: MemberRequest) -> HttpResponse:
     is_confirmed = request.method == "POST"
-    form = DeleteForm(request.POST if is_confirmed else request.GET, names=profile_names(request.account.pk))
+    form = DeleteForm(request.POST if is_confirmed else request.GET, names=Names.of(request.account.pk))
     if not form.is_valid():
         return _panel(request, refused="Choose Delete limit on the row of the limit to delete.")
     if not is_confirmed:

@@ -184,7 +184,7 @@ def test_a_static_profile_counts_only_against_the_account(operator, tmp_path):
             policy_create(
                 account_id=operator.account.pk,
                 actor=operator.member,
-                profile_id="fixed",
+                owner=("profile", "fixed"),
                 period="day",
                 limit_micros=1,
                 warn_percent=None,
@@ -198,7 +198,7 @@ def test_the_most_policies_take_no_more_queries_and_one_more_is_refused(operator
         spend_on_profile(operator, f"profile-{number}", 1)
     with CaptureQueriesContext(connection) as queries:
         assert len(spend_summary(operator.account.pk).windows) == 130
-    assert len(queries) == 4
+    assert len(queries) == 5
     assert refusal(operator.api("PUT", POLICIES, {"period": "day", "limitMicros": 1})) == (429, "limit_exceeded")
 
 
@@ -220,7 +220,7 @@ def test_the_most_policies_take_no_more_queries_and_one_more_is_refused(operator
     ],
 )
 def test_the_panel_takes_a_limit_as_people_type_it(operator, typed, outcome):
-    form = {"profile_id": "", "period": "month", "limit_micros": typed, "warn_percent": "75 %"}
+    form = {"owner": "", "period": "month", "limit_micros": typed, "warn_percent": "75 %"}
     answer = operator.http.post("/dashboard/spend/limit/add", data=form)
     saved = [(one["limitMicros"], one["warnPercent"]) for one in operator.data("GET", POLICIES)["policies"]]
     if isinstance(outcome, int):
