@@ -4,6 +4,7 @@ import accounts.api
 import budgets.api
 import budgets.control_api
 import budgets.corrections
+import budgets.reporting.api
 import budgets.spend_api
 import gateway.api
 import models_app.api
@@ -16,5 +17,6 @@ api.add_router("", budgets.control_api.router)
 api.add_router("", budgets.api.router)
 api.add_router("", budgets.corrections.router)
 api.add_router("", gateway.api.router)
+api.add_router("", budgets.reporting.api.router)
 api.add_router("", budgets.spend_api.router)
 api.add_router("", models_app.api.router)

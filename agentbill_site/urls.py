@@ -11,10 +11,11 @@ admin.site.index_title = "All accounts"
 admin.site.disable_action("delete_selected")
 
 urlpatterns = [
-    re_path(r"^(?:dashboard/?)?$", RedirectView.as_view(pattern_name="runs"), name="home"),
+    re_path(r"^(?:dashboard/?)?$", RedirectView.as_view(pattern_name="overview"), name="home"),
     path(API_PREFIX.lstrip("/"), api.urls),
     path("", include("accounts.urls")),
     path("dashboard/", include("budgets.urls")),
+    path("dashboard/", include("budgets.reporting.urls")),
     path("dashboard/", include("models_app.urls")),
     path("dashboard/", include("gateway.urls")),
     # Staff use the one throttled sign-in and the one password form.

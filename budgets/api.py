@@ -9,7 +9,7 @@ from accounts.json_api import Envelope, Id, Input, Output, PageSize, envelope, j
 from accounts.money import MAX_MICROS
 from accounts.paging import newest_first
 from budgets import selectors, services
-from budgets.models import Run
+from budgets.models import Decision, Run
 from budgets.rules.runs import SetCeiling
 from budgets.views import current_account
 
@@ -87,7 +87,7 @@ def run_list(
 ) -> dict[str, Any]:
     found = selectors.run_list(current_account(request), search=q, agent_id=agentId)
     page = newest_first(found, cursor=cursor, limit=limit)
-    return envelope({"runs": [_run(run) for run in page.rows]}, page.next_cursor)
+    return envelope({"runs": [run_out(run) for run in page.rows]}, page.next_cursor)
 
 
 @router.put("/run-ceilings/{path:task_ref}", response=Envelope[RunOut])
@@ -107,7 +107,7 @@ def run_ceiling(request: MemberRequest, task_ref: Id, body: Ceiling) -> dict[str
 
 @router.get("/runs/{path:task_ref}", response=Envelope[RunOut])
 def run_get(request: MemberRequest, task_ref: str) -> dict[str, Any]:
-    return envelope(_run(selectors.run_get(current_account(request), task_ref)))
+    return envelope(run_out(selectors.run_get(current_account(request), task_ref)))
 
 
 @router.get("/refusals", response=Envelope[Refusals])
@@ -116,11 +116,7 @@ def refusal_list(
 ) -> dict[str, Any]:
     found = selectors.decision_list(request.account.pk, task_ref=taskRef)
     page = newest_first(found, cursor=cursor, limit=limit, by="position")
-    refusals = [
-        {**vars(row), "task_ref": row.task_ref or None, "first_at": row.first_ms, "last_at": row.last_ms}
-        for row in page.rows
-    ]
-    return envelope({"refusals": refusals}, page.next_cursor)
+    return envelope({"refusals": [refusal_out(row) for row in page.rows]}, page.next_cursor)
 
 
 @router.get("/customers", response=Envelope[Customers])
@@ -141,7 +137,11 @@ def _customer(budget: Any) -> dict[str, Any]:
     return {"customer_id": budget.subject, **{name: getattr(budget, name) for name in Counters.model_fields}}
 
 
-def _run(run: Run) -> dict[str, Any]:
+def refusal_out(row: Decision) -> dict[str, Any]:
+    return {**vars(row), "task_ref": row.task_ref or None, "first_at": row.first_ms, "last_at": row.last_ms}
+
+
+def run_out(run: Run) -> dict[str, Any]:
     return {
         **vars(run.budget),
         **vars(run),

@@ -64,7 +64,6 @@ def run_detail(request: MemberRequest, task_ref: str) -> HttpResponse:
         "calls": calls,
         "requests": control.pending_requests(run.account_id).filter(run=run),
         "has_tokens": any(call.source == "gateway" or call.input or call.output for call in calls.rows),
-        "children": newest_first(run.children.select_related("budget"), cursor=None, limit=10),
         "places": dollar_places(*(amount for call in calls.rows for amount in (call.held, call.charged))),
         "decisions": newest_first(
             selectors.decision_list(run.account_id, task_ref=task_ref), cursor=None, limit=10, by="position"

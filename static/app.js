@@ -28,6 +28,8 @@ function dialogIsBusy() {
 document.addEventListener("click", (event) => {
   const copyButton = event.target.closest("[data-copy]");
   if (copyButton) copy(copyButton);
+  const filler = event.target.closest("[data-fill]");
+  if (filler) Object.assign(filler.form.elements[filler.dataset.fill], { value: filler.value }).focus();
   if (event.target.closest("[data-close]") && !dialogIsBusy()) dialog.close();
 });
 
@@ -61,17 +63,20 @@ document.addEventListener("htmx:beforeRequest", (event) => {
   if (document.hidden || dialog.open || selecting || live.querySelector(":focus-visible")) event.preventDefault();
 });
 
-// A refresh that brings nothing new changes nothing, and one that does keeps its tables scrolled where they were.
+// A refresh that brings nothing new changes nothing, and one that does keeps its tables scrolled and unfolded.
 let liveHtml = "";
 let tableOffsets = [];
+let unfolded = [];
 document.addEventListener("htmx:beforeSwap", (event) => {
   if (event.detail.target.id === "live" && event.detail.shouldSwap) {
     event.detail.shouldSwap = event.detail.serverResponse !== liveHtml;
     liveHtml = event.detail.serverResponse;
   }
   tableOffsets = [...document.querySelectorAll("#live .table")].map((table) => table.scrollLeft);
+  unfolded = [...document.querySelectorAll("#live details[id][open]")].map((details) => details.id);
 });
 document.addEventListener("htmx:afterSwap", () => {
+  for (const id of unfolded) document.getElementById(id)?.setAttribute("open", "");
   document.querySelectorAll("#live .table").forEach((table, index) => (table.scrollLeft = tableOffsets[index] ?? 0));
 });
 

@@ -1,0 +1,1 @@
+"""Where the money went: the overview, reports, exports and the charts of a run. Nothing here writes."""
