@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check
 
-.PHONY: run test lint bench pin
+.PHONY: run test lint bench bench-preflight bench-scale pin
 
 run: .venv/.installed
 	$(BIN)/agentbill-server serve $(ARGS)
@@ -23,7 +23,10 @@ lint: .venv/.dev
 	$(BIN)/mypy && $(BIN)/agentbill-server makemigrations --check --dry-run
 
 bench: .venv/.dev
-	$(BIN)/python -m bench.preflight $(ARGS)
+	$(BIN)/python -m bench.gateways $(ARGS)
+
+bench-preflight bench-scale: bench-%: .venv/.dev
+	$(BIN)/python -m bench.$* $(ARGS)
 
 pin: .venv/.dev
 	$(INSTALL) --upgrade --upgrade-strategy eager -e '.[dev]'

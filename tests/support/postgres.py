@@ -9,18 +9,24 @@ import tempfile
 from pathlib import Path
 
 
-def free_port():
+def free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+        return int(listener.getsockname()[1])
 
 
-def find_binaries():
+def find_binaries() -> Path | None:
     initdb = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
-    return initdb and Path(initdb).resolve().parent
+    return Path(initdb).resolve().parent if initdb else None
+
+
+def binary(program: str) -> Path:
+    folder = find_binaries()
+    assert folder, "PostgreSQL is not installed."
+    return folder / program
 
 
 class Postgres:
-    def __init__(self):
+    def __init__(self) -> None:
         self.folder = Path(tempfile.mkdtemp(prefix="agentbill-postgres-"))
         self.port = free_port()
         self.databases = 0
@@ -31,22 +37,22 @@ class Postgres:
         self.run("initdb", "-D", "data", "-U", "agentbill", "-A", "trust", "-E", "UTF8", "--no-sync")
         self.start()
 
-    def run(self, program, *arguments):
-        command = [find_binaries() / program, *arguments]
+    def run(self, program: str, *arguments: str) -> None:
+        command = [binary(program), *arguments]
         subprocess.run(command, cwd=self.folder, user=self.user, check=True, stdout=subprocess.DEVNULL)
 
-    def start(self):
+    def start(self) -> None:
         options = f"-p {self.port} -h 127.0.0.1 -k {self.folder} -c max_connections=300"
         self.run("pg_ctl", "-D", "data", "-l", "log", "-o", options, "-w", "start")
 
-    def stop(self):
+    def stop(self) -> None:
         self.run("pg_ctl", "-D", "data", "-m", "immediate", "-w", "stop")
 
-    def remove(self):
+    def remove(self) -> None:
         self.stop()
         shutil.rmtree(self.folder)
 
-    def new_database(self):
+    def new_database(self) -> str:
         """The URL of a new, empty database."""
         self.databases += 1
         name = f"agentbill{self.databases}"
