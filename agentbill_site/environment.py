@@ -91,6 +91,7 @@ def database(home: Path) -> dict[str, Any]:
         config["OPTIONS"] = {
             "transaction_mode": "IMMEDIATE",
             "timeout": 3,
+            "cached_statements": 512,
             "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA cache_size=-16000",
         }
     # Every connection belongs to a thread of a fixed pool, so they can all stay open.

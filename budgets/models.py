@@ -5,7 +5,7 @@ constraint or index, so that they cost the writer nothing: it alone makes these 
 """
 
 import secrets
-from typing import Self
+from typing import Any, Self
 
 from django.db import models
 from django.db.models import Q
@@ -24,8 +24,14 @@ def unique_in_account(field: str, *, name: str, optional: bool = False) -> model
     return models.UniqueConstraint(fields=["account", field], name=name, condition=condition)
 
 
+class RowIdField(models.BigIntegerField):  # type: ignore[type-arg]
+    def db_type(self, connection: Any) -> str:
+        # Under this name alone SQLite keeps the rows in id order, with no index beside them.
+        return "integer" if connection.vendor == "sqlite" else "bigint"
+
+
 class Row(models.Model):
-    id = models.BigIntegerField(primary_key=True)
+    id = RowIdField(primary_key=True)
     account = models.ForeignKey(Account, models.DO_NOTHING, related_name="+", db_constraint=False, db_index=False)
 
     class Meta:
@@ -40,6 +46,7 @@ class Row(models.Model):
 
 class Head(Row):
     serial = models.BigIntegerField(default=0)
+    version = models.BigIntegerField(default=0)
     next_expiry_ms = models.BigIntegerField(null=True)
     blocked_total = models.BigIntegerField(default=0)
     overrun_total = models.BigIntegerField(default=0)
@@ -89,7 +96,7 @@ class Run(Row):
     stop_reason = models.TextField()
     halted_by = models.TextField()
     loops = models.JSONField()
-    profile_ids = models.JSONField()
+    profile_budget_ids = models.JSONField()
     is_refusing = models.BooleanField()
     refused_budget_id = models.BigIntegerField(null=True)
     calls = models.BigIntegerField()

@@ -106,10 +106,7 @@ class Admit(Operation, kw_only=True):
     loop: halting.Loop | None = None
 
     def wants(self, book: Book) -> Iterable[Want]:
-        yield from scopes.call_wants(self.caller, self.task_ref, "")
-        subject = scopes.profile_subject(self.profile_id, self.task_ref)
-        for scope in (scopes.RUN_COST, scopes.RUN_INPUT, scopes.RUN_OUTPUT):
-            yield Budget, "key", scopes.budget_key(scope, subject)
+        return [(Run, "task_ref", self.task_ref)]
 
     def apply(self, book: Book) -> Admitted | Refused | Tight:
         run = self._run(book)
@@ -122,18 +119,19 @@ class Admit(Operation, kw_only=True):
 
         if self.loop:
             halting.watch_loop(book, run, self.loop)
-        if halt := Refusal.of_halt(book, self.caller, run, ask.amounts(min(ask.wanted, SMALL_ANSWER)).cost):
+        if halt := Refusal.of_halt(book, self.caller, run, 0):
             return self._refuse(book, run, attempt, halt, is_busy=False)
 
         limited = [budget for budget in budgets if budget.limit is not None]
-        alone, short = self._affordable(limited, count_holds=False)
-        if self.may_tighten and alone < min(ask.wanted, FULL_ANSWER):
-            return Tight(self._affordable_input(limited))
-        if alone < min(ask.wanted, SMALL_ANSWER):
-            return self._refuse(book, run, attempt, self._shortfall(run, short, SMALL_ANSWER), is_busy=False)
         now, short = self._affordable(limited, count_holds=True)
-        if now < (least := min(ask.wanted, FULL_ANSWER, alone)):
-            return self._refuse(book, run, attempt, self._shortfall(run, short, least), is_busy=True)
+        if now < min(ask.wanted, FULL_ANSWER):
+            alone, shortest = self._affordable(limited, count_holds=False)
+            if self.may_tighten and alone < min(ask.wanted, FULL_ANSWER):
+                return Tight(self._affordable_input(limited))
+            if alone < min(ask.wanted, SMALL_ANSWER):
+                return self._refuse(book, run, attempt, self._shortfall(run, shortest, SMALL_ANSWER), is_busy=False)
+            if now < (least := min(ask.wanted, FULL_ANSWER, alone)):
+                return self._refuse(book, run, attempt, self._shortfall(run, short, least), is_busy=True)
 
         cap = fair_cap(ask.wanted, now)
         call = Call(
@@ -172,16 +170,16 @@ class Admit(Operation, kw_only=True):
 
     def _profile_budgets(self, book: Book, run: Run) -> list[Budget]:
         """The profile's three limits as they are now. A spawned run already carries those that it was given."""
-        budgets = spawning.token_budgets(book, run, self.profile_id, self.limits)
-        if budgets[0].id in run.budget_ids:
-            return []
-        subject = scopes.profile_subject(self.profile_id, run.task_ref)
-        budgets.insert(0, scopes.budget(book, scopes.RUN_COST, subject, unit=USD))
-        for budget, limit in zip(budgets, self.limits, strict=True):
-            scopes.follow_limit(budget, limit + budget.granted)
-        if self.profile_id not in run.profile_ids:
-            run.profile_ids = [*run.profile_ids, self.profile_id]
+        if self.profile_id not in run.profile_budget_ids:
+            subject = scopes.profile_subject(self.profile_id, run.task_ref)
+            tokens = [budget.id for budget in spawning.token_budgets(book, run, self.profile_id, self.limits)]
+            is_carried = tokens[0] in run.budget_ids
+            ids = [] if is_carried else [scopes.budget(book, scopes.RUN_COST, subject, unit=USD).id, *tokens]
+            run.profile_budget_ids = {**run.profile_budget_ids, self.profile_id: ids}
             book.save(run)
+        budgets = [book.get(Budget, budget_id) for budget_id in run.profile_budget_ids[self.profile_id]]
+        for budget, limit in zip(budgets, self.limits, strict=False):
+            scopes.follow_limit(budget, limit + budget.granted)
         return budgets
 
     def _affordable(self, budgets: list[Budget], *, count_holds: bool) -> tuple[int, Budget]:

@@ -1,11 +1,11 @@
 """Applies operations in one transaction. The writer, pages and tasks all change the ledger through here."""
 
 from collections.abc import Sequence
+from random import getrandbits
 from typing import Any
 
 from django.conf import settings
-from django.db import DatabaseError, InterfaceError, OperationalError, connection, transaction
-from django.db.backends.utils import CursorWrapper
+from django.db import DatabaseError, InterfaceError, OperationalError
 from msgspec.structs import replace
 
 from accounts import clock, outbox
@@ -21,6 +21,9 @@ DATABASE_DOWN = (OperationalError, InterfaceError)
 EXPIRY_CHUNK = 1000
 # The SDKs give up after five seconds.
 PATIENCE_MS = 4000
+
+# Books that a writer keeps between batches, by account, so that a busy run is not read again for every one.
+Shelf = dict[int, Book]
 
 
 class Stale(Exception):
@@ -47,14 +50,16 @@ def apply(operation: Operation) -> Any:
     return result
 
 
-def apply_batch(operations: Sequence[Operation], queued_ms: Sequence[int] = ()) -> list[Any]:
+def apply_batch(
+    operations: Sequence[Operation], queued_ms: Sequence[int] = (), shelf: Shelf | None = None
+) -> list[Any]:
     """Each operation's answer or `Failed`, once committed. One bad operation never fails its neighbours."""
     results: dict[int, Any] = {}
     parts = [list(range(len(operations)))]
     while parts:
         part = parts.pop()
         try:
-            results |= _commit(operations, part, queued_ms) if part else {}
+            results |= _commit(operations, part, queued_ms, {} if shelf is None else shelf) if part else {}
         except _Spoiled as spoiled:
             results[spoiled.index] = Failed(spoiled.error)
             parts.append([index for index in part if index != spoiled.index])
@@ -67,17 +72,18 @@ def apply_batch(operations: Sequence[Operation], queued_ms: Sequence[int] = ()) 
     return [results[index] for index in range(len(operations))]
 
 
-def _commit(operations: Sequence[Operation], part: list[int], queued_ms: Sequence[int]) -> dict[int, Any]:
+def _commit(operations: Sequence[Operation], part: list[int], queued_ms: Sequence[int], shelf: Shelf) -> dict[int, Any]:
     by_account: dict[int, list[int]] = {}
     for index in part:
         by_account.setdefault(operations[index].caller.account_id, []).append(index)
-    results: dict[int, Any] = dict.fromkeys(part, Failed(LookupError("The account has no ledger.")))
+    results: dict[int, Any] = {}
     changed: list[Row] = []
-    with transaction.atomic(), connection.cursor() as cursor:
-        for generation, head in store.lock_accounts(cursor, by_account):
+    books = {}
+    with store.opened() as ledger:
+        for generation, head in ledger.lock_accounts(by_account):
             indexes, head_before = by_account[head.id], replace(head)
-            book = _open_book(cursor, head, len(indexes), clock.now_ms())
-            book.load(want for index in indexes for want in operations[index].wants(book))
+            book = books[head.id] = _open_book(ledger, head, len(indexes), shelf.pop(head.id, None))
+            book.load([want for index in indexes for want in operations[index].wants(book)])
             for index in indexes:
                 operation = operations[index]
                 if operation.caller.generation not in (None, generation):
@@ -86,12 +92,21 @@ def _commit(operations: Sequence[Operation], part: list[int], queued_ms: Sequenc
                     results[index] = Failed(Unavailable("The ledger is too busy. Nothing was held; try again."))
                 else:
                     results[index] = _apply_one(book, operation, index)
-            if book.alerts:
-                outbox.publish(head.id, book.alerts)
-            changed += [*book.changed.values(), *totals.additions(book)]
-            changed += [head] if head != head_before else []
-        store.write(cursor, changed)
-    return results
+            changed += _closed(book)
+            if book.changed or head != head_before:
+                head.version = getrandbits(62)
+                changed.append(head)
+        ledger.write(changed)
+    # Only now: a book whose changes were not committed must never be opened again.
+    shelf.update(books)
+    return {index: results[index] if index in results else Failed(LookupError("No such account.")) for index in part}
+
+
+def _closed(book: Book) -> list[Row]:
+    """Publishes the batch's alerts, and gives the rows to write."""
+    if book.alerts:
+        outbox.publish(book.head.id, book.alerts)
+    return [*book.changed.values(), *totals.additions(book)]
 
 
 def _apply_one(book: Book, operation: Operation, index: int) -> Any:
@@ -106,14 +121,18 @@ def _apply_one(book: Book, operation: Operation, index: int) -> Any:
         return Failed(error)
 
 
-def _open_book(cursor: CursorWrapper, head: Head, operations: int, now: int) -> Book:
-    source = store.AccountRows(cursor, head.id, operations)
+def _open_book(ledger: store.Store, head: Head, operations: int, kept: Book | None) -> Book:
+    source, now = store.AccountRows(ledger, head.id, operations), clock.now_ms()
     while head.next_expiry_ms is not None and head.next_expiry_ms <= now:
         book = Book(source, head, now=now)
         expire(book, source.due(Call, now, EXPIRY_CHUNK), source.due(Run, now, EXPIRY_CHUNK))
-        store.write(cursor, [*book.changed.values(), *totals.additions(book)])
+        ledger.write(_closed(book))
         head.next_expiry_ms = source.next_expiry()
-    return Book(source, head, now=now, public_url=settings.PUBLIC_URL)
+        kept = None if book.changed else kept
+    if kept is None or kept.head.version != head.version:
+        return Book(source, head, now=now, public_url=settings.PUBLIC_URL)
+    kept.turn_page(source, head, now)
+    return kept
 
 
 class _Nothing(Operation):

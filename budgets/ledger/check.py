@@ -3,8 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from django.db import connection, transaction
-
 from budgets.ledger import store
 from budgets.models import Budget, Entry
 
@@ -15,8 +13,8 @@ CHUNK = 20_000
 def differences(account_id: int) -> Iterator[str]:
     """One line for each counter that is not the sum of its entries. It can run beside a busy server."""
     # Entries are only appended, so only the counters and the last entry need reading at one moment.
-    with transaction.atomic(), connection.cursor() as cursor:
-        store.lock_accounts(cursor, [account_id])
+    with store.opened() as ledger:
+        ledger.lock_accounts([account_id])
         budgets = list(Budget.of(account_id).values_list("pk", "key", *COUNTERS))
         last_id = Entry.of(account_id).order_by("-pk").values_list("pk", flat=True).first() or 0
 

@@ -10,7 +10,7 @@ from django.db import connection
 
 from accounts import clock
 from accounts.errors import Unavailable
-from budgets.ledger.batch import DATABASE_DOWN, Failed, apply_batch
+from budgets.ledger.batch import DATABASE_DOWN, Failed, Shelf, apply_batch
 from budgets.rules.book import Operation
 
 logger = logging.getLogger(__name__)
@@ -18,6 +18,8 @@ logger = logging.getLogger(__name__)
 MAX_WAITING = 10_000
 MAX_BATCH = 500
 IDLE_SECONDS = 0.2
+MAX_SHELVED_ROWS = 100_000
+MAX_SHELVED_BOOKS = 64
 
 
 def database_down() -> Unavailable:
@@ -33,6 +35,7 @@ class Waiting(NamedTuple):
 class Writer:
     def __init__(self) -> None:
         self._waiting: queue.SimpleQueue[Waiting] = queue.SimpleQueue()
+        self._shelf: Shelf = {}
         self._thread: threading.Thread | None = None
 
     def submit(self, operation: Operation) -> asyncio.Future[Any]:
@@ -64,7 +67,11 @@ class Writer:
         return waiting
 
     def _commit(self, batch: list[Waiting]) -> list[Any]:
-        results = apply_batch([waiting.operation for waiting in batch], [waiting.queued_ms for waiting in batch])
+        results = apply_batch(
+            [waiting.operation for waiting in batch], [waiting.queued_ms for waiting in batch], self._shelf
+        )
+        if sum([book.size for book in self._shelf.values()]) > MAX_SHELVED_ROWS or len(self._shelf) > MAX_SHELVED_BOOKS:
+            self._shelf.clear()
         for result in results:
             if isinstance(result, Failed) and isinstance(result.error, DATABASE_DOWN):
                 logger.error("The ledger could not be written: %s", result.error)

@@ -16,7 +16,7 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="Budget",
             fields=[
-                ("id", models.BigIntegerField(primary_key=True, serialize=False)),
+                ("id", budgets.models.RowIdField(primary_key=True, serialize=False)),
                 ("key", models.TextField()),
                 ("scope", models.TextField()),
                 ("subject", models.TextField()),
@@ -49,7 +49,7 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="Call",
             fields=[
-                ("id", models.BigIntegerField(primary_key=True, serialize=False)),
+                ("id", budgets.models.RowIdField(primary_key=True, serialize=False)),
                 ("input", models.BigIntegerField()),
                 ("cache_read", models.BigIntegerField()),
                 ("cache_write", models.BigIntegerField()),
@@ -100,7 +100,7 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="Entry",
             fields=[
-                ("id", models.BigIntegerField(primary_key=True, serialize=False)),
+                ("id", budgets.models.RowIdField(primary_key=True, serialize=False)),
                 ("kind", models.TextField()),
                 ("moves", models.JSONField()),
                 ("created_ms", models.BigIntegerField()),
@@ -133,8 +133,9 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="Head",
             fields=[
-                ("id", models.BigIntegerField(primary_key=True, serialize=False)),
+                ("id", budgets.models.RowIdField(primary_key=True, serialize=False)),
                 ("serial", models.BigIntegerField(default=0)),
+                ("version", models.BigIntegerField(default=0)),
                 ("next_expiry_ms", models.BigIntegerField(null=True)),
                 ("blocked_total", models.BigIntegerField(default=0)),
                 ("overrun_total", models.BigIntegerField(default=0)),
@@ -156,7 +157,7 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="Run",
             fields=[
-                ("id", models.BigIntegerField(primary_key=True, serialize=False)),
+                ("id", budgets.models.RowIdField(primary_key=True, serialize=False)),
                 ("task_ref", models.TextField()),
                 ("agent_id", models.TextField()),
                 ("customer_id", models.TextField()),
@@ -217,7 +218,7 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="Decision",
             fields=[
-                ("id", models.BigIntegerField(primary_key=True, serialize=False)),
+                ("id", budgets.models.RowIdField(primary_key=True, serialize=False)),
                 ("key", models.TextField()),
                 ("position", models.BigIntegerField()),
                 ("task_ref", models.TextField()),
@@ -310,7 +311,7 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="StepBaseline",
             fields=[
-                ("id", models.BigIntegerField(primary_key=True, serialize=False)),
+                ("id", budgets.models.RowIdField(primary_key=True, serialize=False)),
                 ("key", models.TextField()),
                 ("samples", models.JSONField()),
                 (
@@ -328,7 +329,7 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="TopUp",
             fields=[
-                ("id", models.BigIntegerField(primary_key=True, serialize=False)),
+                ("id", budgets.models.RowIdField(primary_key=True, serialize=False)),
                 ("key", models.TextField(null=True)),
                 ("agent_id", models.TextField()),
                 ("refused_by", models.TextField()),
@@ -380,7 +381,7 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="Total",
             fields=[
-                ("id", models.BigIntegerField(primary_key=True, serialize=False)),
+                ("id", budgets.models.RowIdField(primary_key=True, serialize=False)),
                 ("input", models.BigIntegerField()),
                 ("cache_read", models.BigIntegerField()),
                 ("cache_write", models.BigIntegerField()),

@@ -1,12 +1,13 @@
 """The rows of one account that a batch of operations works on."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any, ClassVar, Protocol, TypeVar
 
 from msgspec import Struct
 
 from accounts.alerts import Alert
-from budgets.rules.rows import SERIAL_BITS, Call, Head, Row, Run, Want
+from budgets.rules.rows import HELD, SERIAL_BITS, Budget, Call, Head, Row, Run, Want
 
 R = TypeVar("R", bound=Row)
 
@@ -22,22 +23,41 @@ class Source(Protocol):
 
 class Book:
     def __init__(self, source: Source, head: Head, *, now: int, public_url: str = "") -> None:
+        self.public_url = public_url
+        self._rows: dict[int, Any] = {}
+        # For each kind of row, by column and value. None is a row that is known not to exist.
+        self._found: defaultdict[type[Row], dict[tuple[str, Any], Any]] = defaultdict(dict)
+        self.changed: dict[int, Row] = {}
+        self.window_memo: dict[Any, tuple[Caller | None, list[Budget]]] = {}
+        self.turn_page(source, head, now)
+
+    def turn_page(self, source: Source, head: Head, now: int) -> None:
+        """Starts a batch. What the last one read and wrote is kept, so nothing else may have changed the ledger."""
+        self._forget_what_is_done()
         self.source = source
         self.head = head
         self.now = now
-        self.public_url = public_url
-        self.changed: dict[int, Row] = {}
+        self.changed = {}
         self.alerts: list[Alert] = []
         # Counts every change, so that the writer can tell whether a failed operation left any behind.
         self.edits = 0
-        # What `totals.count` has summed, and the serial that this book began after.
+        # What `totals.count` has summed, and the serial that this batch began after.
         self.tallies: dict[tuple[str, ...], list[int]] = {}
         self.opening_serial = head.serial
-        self._rows: dict[int, Any] = {}
-        self._found: dict[Want, Any] = {}
         self._new_runs: list[Run] = []
         self._holds: dict[tuple[int | None, str], dict[int, Call]] = {}
         self._holds_are_complete: dict[tuple[int, str, int | None], bool] = {}
+
+    def _forget_what_is_done(self) -> None:
+        """An ended call is rarely asked for again. Whatever names it goes too, so that no row has two copies."""
+        self._found[Call] = {}
+        for row in self.changed.values():
+            if type(row) is Call and row.state != HELD:
+                self._rows.pop(row.id)
+
+    @property
+    def size(self) -> int:
+        return len(self._rows) + sum(map(len, self._found.values()))
 
     def next_serial(self) -> int:
         self.head.serial += 1
@@ -47,38 +67,50 @@ class Book:
         return self.head.account_id << SERIAL_BITS | serial
 
     def add(self, row: R) -> R:
-        row.account_id = self.head.account_id
-        row.id = self.row_id(self.next_serial())
-        self.save(self.adopt(row))
-        if isinstance(row, Run):
+        self.append(row)
+        self._rows[row.id] = row
+        self.save(row)
+        if isinstance(row, Call):
+            self._note_hold(row)
+        elif isinstance(row, Run):
             self._new_runs.append(row)
         return row
+
+    def append(self, row: Row) -> None:
+        """Adds a row that nothing will look for."""
+        row.account_id = self.head.account_id
+        row.id = self.row_id(self.next_serial())
+        self.changed[row.id] = row
+        self.edits += 1
 
     def save(self, row: Row) -> None:
         self.changed[row.id] = row
         self.edits += 1
         for column in row.unique:
             if (value := getattr(row, column)) is not None:
-                self._found[type(row), column, value] = row
+                self._found[type(row)][column, value] = row
 
     def adopt(self, row: R) -> R:
         """The book's own copy of a row, which may be newer than the one read."""
         known: R = self._rows.setdefault(row.id, row)
-        if known is row and isinstance(row, Call) and row.holder_id:
-            self._holds.setdefault((row.holder_id, row.agent_id), {})[row.id] = row
         return known
+
+    def _note_hold(self, call: Call) -> None:
+        if call.holder_id:
+            self._holds.setdefault((call.holder_id, call.agent_id), {})[call.id] = call
 
     def load(self, wants: Iterable[Want]) -> None:
         """Reads rows ahead, and the rows that they link to, in one query for each kind and column."""
         missing: dict[tuple[type[Row], str], list[Any]] = {}
-        for want in wants:
-            if want not in self._found and not (want[1] == "id" and want[2] in self._rows):
-                self._found[want] = None
-                missing.setdefault(want[:2], []).append(want[2])
+        for kind, column, value in wants:
+            found = self._found[kind]
+            if (column, value) not in found and not (column == "id" and value in self._rows):
+                found[column, value] = None
+                missing.setdefault((kind, column), []).append(value)
         linked: list[Want] = []
         for (kind, column), values in missing.items():
             for row in self.source.rows(kind, column, values):
-                self._found[kind, column, getattr(row, column)] = self.adopt(row)
+                self._found[kind][column, getattr(row, column)] = self.adopt(row)
                 linked += row.links()
         if linked:
             self.load(linked)
@@ -88,9 +120,10 @@ class Book:
         if column == "id" and value in self._rows:
             row = self._rows[value]
             return row if isinstance(row, kind) else None
-        if (kind, column, value) not in self._found:
+        found = self._found[kind]
+        if (column, value) not in found:
             self.load([(kind, column, value)])
-        row = self._found[kind, column, value]
+        row = found[column, value]
         return row if row is not None and getattr(row, column) == value else None
 
     def get(self, kind: type[R], row_id: int) -> R:
@@ -117,7 +150,7 @@ class Book:
             if query not in self._holds_are_complete:
                 calls, self._holds_are_complete[query] = self.source.open_holds(*query)
                 for call in calls:
-                    self.adopt(call)
+                    self._note_hold(self.adopt(call))
             if self._holds_are_complete[query]:
                 break
         return [call for call in self._holds.get((holder_id, agent_id), {}).values() if call.holder_id]

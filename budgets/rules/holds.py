@@ -92,12 +92,12 @@ def post(book: Book, kind: str, call_id: int | None, moves: list[Move], *, is_es
         budget.reserved += reserved
         budget.unreconciled += unreconciled
         budget.updated_ms = book.now
-        book.save(budget)
-        if budget.limit is not None and (settled > 0 or unreconciled > 0 or reserved > 0):
+        book.changed[budget_id] = budget
+        if budget.limit is not None and (settled > 0 or unreconciled > 0 or (is_estimate and budget.period)):
             alerts.watch_level(book, budget, budget.committed if is_estimate and budget.period else budget.used)
         if before:
             moves += backer_moves(budget, before)
-    book.add(Entry(kind=kind, call_id=call_id, moves=moves, created_ms=book.now))
+    book.append(Entry(kind=kind, call_id=call_id, moves=moves, created_ms=book.now))
 
 
 def backed_share(budget: Budget) -> tuple[int, int, int]:

@@ -1,5 +1,6 @@
 """The ledger's rows. Each mirrors the table of the same name in `budgets.models`. Times are epoch milliseconds."""
 
+from itertools import chain
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from msgspec import Struct
@@ -45,6 +46,8 @@ class Move(NamedTuple):
 class Row(Struct, kw_only=True, gc=False):
     # Columns that find one row within an account.
     unique: ClassVar[tuple[str, ...]] = ()
+    # Columns that never change once the row is stored.
+    fixed: ClassVar[tuple[str, ...]] = ()
 
     id: int = 0
     account_id: int = 0
@@ -62,6 +65,8 @@ class Head(Row, kw_only=True):
     """One per account. Its id is the account's."""
 
     serial: int = 0
+    # Random, and new with every change, so a writer can tell that the rows it remembers are still current.
+    version: int = 0
     # No hold or run of the account expires before this.
     next_expiry_ms: int | None = None
     blocked_total: int = 0
@@ -81,11 +86,11 @@ class Counters:
 
     @property
     def used(self) -> int:
-        return int(self.settled + self.unreconciled)
+        return self.settled + self.unreconciled  # type: ignore[no-any-return]
 
     @property
     def committed(self) -> int:
-        return int(self.settled + self.unreconciled + self.reserved)
+        return self.settled + self.unreconciled + self.reserved  # type: ignore[no-any-return]
 
     @property
     def balance(self) -> int | None:
@@ -99,6 +104,7 @@ class Counters:
 
 class Budget(Row, Counters, kw_only=True):
     unique = ("key",)
+    fixed = ("key", "scope", "subject", "period", "unit", "created_ms")
 
     key: str
     scope: str
@@ -126,6 +132,7 @@ class Budget(Row, Counters, kw_only=True):
 
 class Run(Row, kw_only=True):
     unique = ("task_ref",)
+    fixed = ("task_ref", "unit", "budget_id", "parent_id", "opened_by", "created_ms")
 
     task_ref: str
     agent_id: str
@@ -146,8 +153,8 @@ class Run(Row, kw_only=True):
     halted_by: str = ""
     # For each loop that was noticed, how often it had repeated when it last paused the run.
     loops: dict[str, int] = {}
-    # The profiles whose own limits it has.
-    profile_ids: list[str] = []
+    # By profile id, the budgets for that profile's limits on cost, input and output.
+    profile_budget_ids: dict[str, list[int]] = {}
     is_refusing: bool = False
     refused_budget_id: int | None = None
     calls: int = 0
@@ -161,13 +168,14 @@ class Run(Row, kw_only=True):
     created_ms: int
 
     def links(self) -> list[Want]:
-        return [(Budget, "id", budget_id) for budget_id in self.budget_ids]
+        return [(Budget, "id", budget_id) for budget_id in chain(self.budget_ids, *self.profile_budget_ids.values())]
 
 
 class Call(Row, kw_only=True):
     """A hold and how it ended, or spend that no hold covered."""
 
     unique = ("preflight_key", "event_key")
+    fixed = ("source", "run_id", "task_ref", "agent_id", "customer_id", "key_id", "held", "draws", "created_ms")
 
     source: str
     state: str = HELD

@@ -108,10 +108,16 @@ def window_owners(caller: Caller, customer_id: str, profile_id: str = "") -> lis
 
 def windows(book: Book, caller: Caller, owners: list[Owner]) -> list[Budget]:
     """This moment's windows. They count whether or not anything limits them."""
-    names = [(scope, subject, period) for scope, subject in owners for _, period in periods(book.now)]
-    book.load((Budget, "key", budget_key(*name)) for name in names)
-    found = [budget(book, scope, subject, unit=USD, period=period) for scope, subject, period in names]
-    return with_current_limits(caller, found)
+    today = periods(book.now)
+    memo_key = (today, *owners)
+    # The same caller has the same limits, and the book the same rows.
+    known_to, found = book.window_memo.get(memo_key, (None, []))
+    if known_to is not caller:
+        names = [(scope, subject, period) for scope, subject in owners for _, period in today]
+        book.load((Budget, "key", budget_key(*name)) for name in names)
+        found = [budget(book, scope, subject, unit=USD, period=period) for scope, subject, period in names]
+        book.window_memo[memo_key] = caller, with_current_limits(caller, found)
+    return found
 
 
 def with_current_limits(caller: Caller, found: list[Budget]) -> list[Budget]:

@@ -78,10 +78,8 @@ class Decide(Operation, kw_only=True):
         return request
 
     def _money_limits(self, book: Book, run: Run) -> list[Budget]:
-        keys = [
-            scopes.budget_key(scopes.RUN_COST, scopes.profile_subject(name, run.task_ref)) for name in run.profile_ids
-        ]
-        return [book.get(Budget, run.budget_id), *filter(None, (book.find(Budget, "key", key) for key in keys))]
+        ids = [run.budget_id, *(ids[0] for ids in run.profile_budget_ids.values() if ids)]
+        return [book.get(Budget, budget_id) for budget_id in ids]
 
     def _raise(self, book: Book, run: Run, budget: Budget, more: int) -> None:
         if more > 0:

@@ -77,6 +77,8 @@ class Ledger(RuleBasedStateMachine):
         self.account = Account.objects.create(name="model").pk
         windows = {("account", "", "day"): DAY_LIMIT, ("account", "", "month"): MONTH_LIMIT}
         self.caller = Caller(account_id=self.account, is_admin=True, window_limits=windows)
+        # Some rules keep their book between batches and some do not, as a writer and a page would.
+        self.shelf = {}
         self.runs, self.calls, self.limits, self.keys = [], [], {}, 0
 
     def teardown(self):
@@ -113,7 +115,7 @@ class Ledger(RuleBasedStateMachine):
         return [call for call in self.calls if call.state in states and call.reservation]
 
     def submit(self, operations):
-        results = apply_batch(operations)
+        results = apply_batch(operations, shelf=self.shelf)
         assert not [result.error for result in results if isinstance(result, Failed)]
         return results
 
