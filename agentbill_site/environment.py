@@ -20,7 +20,8 @@ def text(name: str) -> str:
 
 
 def whole_number(name: str, *, default: int, highest: int) -> int:
-    value = text(name) or str(default)
+    if not (value := text(name)):
+        return default
     if not (value.isdecimal() and len(value) < 19 and 1 <= int(value) <= highest):
         raise ImproperlyConfigured(f"{name} must be a whole number from 1 to {highest}, not {value!r}.")
     return int(value)

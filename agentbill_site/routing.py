@@ -25,9 +25,10 @@ async def lifespan(app: object) -> AsyncIterator[None]:
     await background.finish(FINISH_SECONDS)
 
 
-router = Router(
-    [*gateway_routes, *ceiling_routes, *health.routes], redirect_slashes=False, default=django_app, lifespan=lifespan
-)
+ROUTES = [*gateway_routes, *ceiling_routes, *health.routes]
+router = Router(ROUTES, redirect_slashes=False, default=django_app, lifespan=lifespan)
+# Most calls are for a path without parameters, which needs no pattern tried.
+FIXED = {(method, route.path): route.app for route in ROUTES if "{" not in route.path for method in route.methods or ()}
 
 
 async def application(scope: Scope, receive: Receive, send: Send) -> None:
@@ -35,4 +36,4 @@ async def application(scope: Scope, receive: Receive, send: Send) -> None:
     if scope.get("path", "").startswith("//"):
         scope["path"] = scope["path"][1:]
     with suppress(ClientDisconnect):
-        await router(scope, receive, send)
+        await FIXED.get((scope.get("method", ""), scope.get("path", "")), router)(scope, receive, send)

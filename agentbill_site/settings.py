@@ -27,6 +27,7 @@ SECRET_KEYRING_FILE = env.text("SECRET_KEYRING_FILE") or (
 
 PUBLIC_URL = env.origin("AGENTBILL_PUBLIC_URL", env.text("AGENTBILL_PUBLIC_URL") or "http://127.0.0.1:8000")
 RESERVATION_TTL_SECONDS = env.whole_number("AGENTBILL_RESERVATION_TTL_SECONDS", default=3600, highest=31_536_000)
+RETENTION_DAYS = env.whole_number("AGENTBILL_RETENTION_DAYS", default=0, highest=36_500)
 PRIVATE_UPSTREAMS = [
     env.origin("AGENTBILL_PRIVATE_UPSTREAMS", item) for item in env.items("AGENTBILL_PRIVATE_UPSTREAMS")
 ]
@@ -162,6 +163,7 @@ CELERY_BEAT_SCHEDULE = {
         "models_app.tasks.keep_catalog_fresh": 60,
         "models_app.tasks.sweep_checks": 60,
         "budgets.tasks.expire_holds": 60,
+        "budgets.tasks.prune_ledger": 3600,
     }.items()
 }
 

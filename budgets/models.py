@@ -192,6 +192,14 @@ class Entry(Row):
         verbose_name_plural = "entries"
 
 
+class Carried(Row):
+    """What a budget's pruned entries added up to. Its id is the budget's."""
+
+    settled = models.BigIntegerField(default=0)
+    reserved = models.BigIntegerField(default=0)
+    unreconciled = models.BigIntegerField(default=0)
+
+
 class Decision(Row):
     key = models.TextField()
     position = models.BigIntegerField()

@@ -14,7 +14,7 @@ PRINTABLE = "".join(map(chr, range(0x20, 0x7F)))
 
 
 def header_text(text: str) -> bytes:
-    return quote(text, safe=PRINTABLE).encode()
+    return (text if text.isascii() and text.isprintable() else quote(text, safe=PRINTABLE)).encode()
 
 
 class Downstream:

@@ -3,8 +3,7 @@
 from hashlib import sha256
 from typing import Any, NamedTuple
 
-from budgets.models import Call
-from budgets.rules.rows import SETTLED
+from budgets.models import Call, Run
 from gateway.prompts import Prompt
 
 MAX_RUNS = 4096
@@ -61,10 +60,10 @@ def fingerprint(prompt: Prompt, length: int) -> str:
 
 
 def stored_calls(run: RunKey) -> list[dict[str, Any]]:
-    calls = Call.objects.filter(run__account_id=run.account_id, run__task_ref=run.task_ref, source="gateway")
-    columns = ("details", "input", "cache_read", "cache_write", "cache_write_1h", "output")
-    recent = calls.filter(state=SETTLED, price_version=run.revision_id).order_by("-pk")[:RECALLED_CALLS]
-    return [dict(call) for call in recent.values(*columns)]
+    run_id = Run.objects.filter(account_id=run.account_id, task_ref=run.task_ref).values("pk")
+    columns = ("source", "price_version", "details", "input", "cache_read", "cache_write", "cache_write_1h", "output")
+    recent = Call.objects.filter(run=run_id[:1]).order_by("-pk").values(*columns)[:RECALLED_CALLS]
+    return [dict(call) for call in recent if (call["source"], call["price_version"]) == ("gateway", run.revision_id)]
 
 
 def recall(history: History, prompt: Prompt, calls: list[dict[str, Any]]) -> None:

@@ -59,7 +59,9 @@ def headers_for(route: Route, family: Family, request: Request, task_ref: str) -
     """Ours, and the few of the client's that select features. Its token never goes upstream."""
     headers = route.auth_headers
     if route.provider:
-        headers = route.provider.call_headers(route.key, route.auth_mode, route.api_mode, session=quote(task_ref))
+        headers = route.provider.call_headers(
+            route.key, route.auth_mode, route.api_mode, session=quote(task_ref) if route.provider.session_header else ""
+        )
     for name in family.forwarded_headers:
         if values := [value.decode("latin-1") for sent, value in request.scope["headers"] if sent == name]:
             headers[name.decode()] = ",".join(values)

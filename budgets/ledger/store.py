@@ -51,6 +51,19 @@ def opened() -> Iterator[Store]:
         yield Store(database)
 
 
+@contextmanager
+def snapshot() -> Iterator[None]:
+    """The ORM's reads inside it all see one moment, and no writer waits for them."""
+    database = connections["default"]
+    with database.cursor() as cursor:
+        # On the driver's own connection, because on SQLite Django's BEGIN would take the write lock.
+        database.connection.execute(DIALECTS[database.vendor].begin_reading)
+        try:
+            yield
+        finally:
+            cursor.execute("ROLLBACK")
+
+
 class AccountRows:
     """The `Source` of one account's book."""
 

@@ -102,6 +102,7 @@ class Sqlite:
     table = staticmethod(cache(SqliteTable))
     # The transaction already has the only write lock.
     for_update = ""
+    begin_reading = "BEGIN DEFERRED"
 
     def cursor(self, connection: Any) -> Any:
         return connection.cursor()
@@ -114,6 +115,7 @@ class Sqlite:
 class Postgres:
     table = staticmethod(cache(PostgresTable))
     for_update = "FOR NO KEY UPDATE"
+    begin_reading = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
 
     def cursor(self, connection: Any) -> Any:
         """Django's own cursor has the server parse and plan every statement anew."""

@@ -98,6 +98,28 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Carried",
+            fields=[
+                ("id", budgets.models.RowIdField(primary_key=True, serialize=False)),
+                ("settled", models.BigIntegerField(default=0)),
+                ("reserved", models.BigIntegerField(default=0)),
+                ("unreconciled", models.BigIntegerField(default=0)),
+                (
+                    "account",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="accounts.account",
+                    ),
+                ),
+            ],
+            options={
+                "abstract": False,
+            },
+        ),
+        migrations.CreateModel(
             name="Entry",
             fields=[
                 ("id", budgets.models.RowIdField(primary_key=True, serialize=False)),
@@ -171,7 +193,7 @@ class Migration(migrations.Migration):
                 ("stop_reason", models.TextField()),
                 ("halted_by", models.TextField()),
                 ("loops", models.JSONField()),
-                ("profile_ids", models.JSONField()),
+                ("profile_budget_ids", models.JSONField()),
                 ("is_refusing", models.BooleanField()),
                 ("refused_budget_id", models.BigIntegerField(null=True)),
                 ("calls", models.BigIntegerField()),

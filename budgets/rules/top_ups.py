@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from accounts.alerts import Alert
 from accounts.errors import Conflict, NotFound
-from budgets.rules import asking, runs, scopes
+from budgets.rules import asking, runs
 from budgets.rules.alerts import INBOX_PATH
 from budgets.rules.book import Book, Operation
 from budgets.rules.rows import SERIAL_BITS, Budget, Run, TopUp

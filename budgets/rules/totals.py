@@ -44,7 +44,12 @@ class Report(Struct, kw_only=True, frozen=True):
 
     def copy_to(self, call: Call) -> None:
         call.provider, call.model, call.step, call.details = self.provider, self.model, self.step, self.details
-        call.input, call.cache_read, call.output, call.reasoning = self.input, self.cache_read, self.output, self.reasoning
+        call.input, call.cache_read, call.output, call.reasoning = (
+            self.input,
+            self.cache_read,
+            self.output,
+            self.reasoning,
+        )
         call.cache_write, call.cache_write_1h = self.cache_write, self.cache_write_1h
         call.list_price, call.price_version = self.list_price, self.price_version
         call.unpriced_reason, call.usage_missing = self.unpriced_reason, self.usage_missing
