@@ -3,15 +3,28 @@
 from typing import Any, ClassVar
 
 from django.contrib import admin
+from django.core.paginator import Paginator
 from django.http import HttpRequest
+from django.utils.functional import cached_property
 
 from accounts.models import Member
+
+MOST_COUNTED = 10_000
+
+
+class FirstRowsPaginator(Paginator[Any]):
+    """Counting a million calls would take longer than showing them. A search reaches the rest."""
+
+    @cached_property
+    def count(self) -> int:
+        return int(self.object_list.order_by().values("pk")[:MOST_COUNTED].count())  # type: ignore[attr-defined]
 
 
 class SupportAdmin(admin.ModelAdmin[Any]):
     """Reads across accounts and edits nothing. A change is an action that calls a service, which audits it."""
 
     show_full_result_count = False
+    paginator = FirstRowsPaginator
     list_select_related: ClassVar[Any] = ["account"]
     ordering = ["-pk"]
 

@@ -1,5 +1,8 @@
 """Runs Django on a fixed pool of threads. Its own ASGI handler would open a database connection per request."""
 
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from a2wsgi import WSGIMiddleware
@@ -10,9 +13,27 @@ from accounts.json_input import MAX_BODY_BYTES
 from accounts.request_body import read_body
 
 THREADS = 16
+# The event loop and the ledger's writer give up the GIL many times for each call. Beside a page that is rendering they
+# would wait a whole switch interval each time to get it back.
+USUAL_SWITCH_SECONDS = sys.getswitchinterval()
+SWITCH_SECONDS_BESIDE_A_PAGE = 0.00005
 
+_open_requests = 0
 _django: Any = get_wsgi_application()
 _pool: Any = WSGIMiddleware(_django, workers=THREADS)
+
+
+@contextmanager
+def _agents_first() -> Iterator[None]:
+    global _open_requests
+    _open_requests += 1
+    sys.setswitchinterval(SWITCH_SECONDS_BESIDE_A_PAGE)
+    try:
+        yield
+    finally:
+        _open_requests -= 1
+        if not _open_requests:
+            sys.setswitchinterval(USUAL_SWITCH_SECONDS)
 
 
 async def django_app(scope: Scope, receive: Receive, send: Send) -> None:
@@ -24,4 +45,5 @@ async def django_app(scope: Scope, receive: Receive, send: Send) -> None:
     async def replay() -> Message:
         return {"type": "http.request", "body": body or b""}
 
-    await _pool({**scope, "headers": [*headers, (b"content-length", b"%d" % length)]}, replay, send)
+    with _agents_first():
+        await _pool({**scope, "headers": [*headers, (b"content-length", b"%d" % length)]}, replay, send)

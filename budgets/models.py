@@ -105,6 +105,8 @@ class Run(Row):
     unpriced_calls = models.BigIntegerField()
     list_price = models.BigIntegerField()
     recent_costs = models.JSONField()
+    by_model = models.JSONField()
+    by_step = models.JSONField()
     trail = models.JSONField(default=list)
     created_ms = models.BigIntegerField()
 

@@ -5,9 +5,9 @@ from typing import Any
 
 from django.db.models import BigIntegerField, Case, Count, F, Max, Q, QuerySet, Sum, When
 
-from budgets.models import Budget, Call, Decision, Run, Total
+from budgets.models import Budget, Decision, Run, Total
 from budgets.rules import runs, scopes, totals
-from budgets.rules.rows import SETTLED, UNRECONCILED, USD
+from budgets.rules.rows import USD
 
 GROUPED_RUNS = 1000
 
@@ -46,10 +46,6 @@ def run_groups(found: QuerySet[Run], *, limit: int) -> list[dict[str, Any]]:
         updated_ms=Max("budget__updated_ms"),
     )
     return list(groups.order_by("-updated_ms")[:limit])
-
-
-def charged_calls(run: Run) -> QuerySet[Call]:
-    return run.call_set.filter(state__in=(SETTLED, UNRECONCILED))
 
 
 def decision_list(account_id: int, *, task_ref: str = "", agent_id: str = "", search: str = "") -> QuerySet[Decision]:

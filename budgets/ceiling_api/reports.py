@@ -11,9 +11,9 @@ from budgets import selectors
 from budgets.callers import Identity
 from budgets.ceiling_api import shapes
 from budgets.ceiling_api.endpoint import Reply, Request, read_ledger
-from budgets.ceiling_api.tasks import summed_tokens, token_sums
 from budgets.models import Budget, Decision, Head, Total
 from budgets.rules.estimates import LIST_PRICE_LABEL, usd
+from budgets.rules.rows import TOKEN_KINDS
 from budgets.rules.totals import DAY
 
 
@@ -98,7 +98,11 @@ async def usage(request: Request, identity: Identity) -> dict[str, Any]:
     def read(account_id: int) -> dict[str, Any]:
         days = Total.objects.filter(account_id=account_id, dimension="agent", span=DAY, day__gte=first_day)
         total = _usage_figures(days.aggregate(**sums))
-        rows = days.values("value").annotate(**sums, **token_sums()).order_by("-used", "-spent", "value")
+        rows = (
+            days.values("value")
+            .annotate(**sums, **{f"sum_{kind}": Sum(kind) for kind in TOKEN_KINDS})
+            .order_by("-used", "-spent", "value")
+        )
         return {
             "by": query.by,
             "days": query.days,
@@ -110,7 +114,7 @@ async def usage(request: Request, identity: Identity) -> dict[str, Any]:
                     "event_type": row["value"],
                     **_usage_figures(row),
                     "share": round(int(row["used"]) / (total["units"] or 1), 4),
-                    "tokens": summed_tokens(row),
+                    "tokens": {kind: int(row[f"sum_{kind}"]) for kind in TOKEN_KINDS},
                 }
                 for row in rows[: query.limit]
             ],

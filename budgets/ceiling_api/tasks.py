@@ -1,15 +1,15 @@
 """GET /tasks and GET /tasks/<ref>."""
 
+from collections import Counter, defaultdict
 from typing import Any
-
-from django.db.models import Count, F, Q, QuerySet, Sum
 
 from accounts.clock import iso
 from budgets import selectors
 from budgets.callers import Identity
 from budgets.ceiling_api import shapes
 from budgets.ceiling_api.endpoint import Request, read_ledger
-from budgets.models import Call, Run
+from budgets.models import Run
+from budgets.rules import breakdowns
 from budgets.rules.estimates import LIST_PRICE_LABEL, usd
 from budgets.rules.rows import TOKEN_KINDS, USD
 
@@ -44,55 +44,50 @@ def task_object(run: Run) -> dict[str, Any]:
     return task
 
 
-def token_sums() -> dict[str, Sum]:
-    return {f"sum_{kind}": Sum(kind) for kind in TOKEN_KINDS}
-
-
-def summed_tokens(row: Any) -> dict[str, int]:
-    return {kind: int(row[f"sum_{kind}"]) for kind in TOKEN_KINDS}
-
-
-def _sums() -> dict[str, Any]:
-    return {"calls": Count("pk"), "units": Sum("charged"), "priced": Count("list_price"), "micros": Sum("list_price")}
-
-
-def _figures(row: Any) -> dict[str, Any]:
+def _figures(sums: Counter[str]) -> dict[str, Any]:
     return {
-        "calls": row["calls"],
-        "units": int(row["units"] or 0),
-        "list_price_usd_estimate": usd(int(row["micros"])) if row["priced"] else None,
-        "priced_calls": row["priced"],
-        "unpriced_calls": row["calls"] - row["priced"],
+        "calls": sums["calls"],
+        "units": sums["units"] + sums["micros"],
+        "list_price_usd_estimate": usd(sums["list_price"]) if sums["priced_calls"] else None,
+        "priced_calls": sums["priced_calls"],
+        "unpriced_calls": sums["calls"] - sums["priced_calls"],
     }
 
 
-def _grouped(calls: QuerySet[Call], *by: str) -> list[dict[str, Any]]:
-    reasons: dict[tuple[str, ...], list[str]] = {}
-    for *group, reason in calls.exclude(unpriced_reason="").values_list(*by, "unpriced_reason").distinct():
-        reasons.setdefault(tuple(group), []).append(reason)
-    rows = calls.values(*by).annotate(**_sums(), **token_sums(), missing=Count("pk", filter=Q(usage_missing=True)))
-    return [
+def _grouped(groups: dict[str, list[int]], *by: str) -> list[dict[str, Any]]:
+    totals: defaultdict[tuple[str, ...], Counter[str]] = defaultdict(Counter)
+    reasons: defaultdict[tuple[str, ...], set[str]] = defaultdict(set)
+    for labels, sums in breakdowns.read(groups):
+        totals[tuple(labels[: len(by)])].update(sums)
+        reasons[tuple(labels[: len(by)])].add(labels[len(by)])
+    rows = [
         {
-            **{name: row[name] or None for name in by},
-            **_figures(row),
-            "tokens": summed_tokens(row),
-            "usage_missing_calls": row["missing"],
-            "unpriced_reasons": sorted(reasons.get(tuple(row[name] for name in by), []))[:MAX_REASONS],
+            **{name: label or None for name, label in zip(by, labels, strict=True)},
+            **_figures(sums),
+            "tokens": {kind: sums[kind] for kind in TOKEN_KINDS},
+            "usage_missing_calls": sums["usage_missing_calls"],
+            "unpriced_reasons": sorted(reasons[labels] - {""})[:MAX_REASONS],
         }
-        for row in rows.order_by(F("micros").desc(nulls_last=True), "-units")[:MAX_BREAKDOWN_ROWS]
+        for labels, sums in totals.items()
     ]
+    rows.sort(
+        key=lambda row: (row["priced_calls"] > 0, row["list_price_usd_estimate"] or 0, row["units"]), reverse=True
+    )
+    return rows[:MAX_BREAKDOWN_ROWS]
 
 
 def breakdown(run: Run) -> dict[str, Any]:
-    calls = selectors.charged_calls(run)
-    figures = _figures(calls.aggregate(**_sums()))
+    by_model, total = breakdowns.read(run.by_model), Counter[str]()
+    for _, sums in by_model:
+        total.update(sums)
+    figures = _figures(total)
     return {
         **figures,
         "unattributed_units": max(run.budget.used - figures["units"], 0),
-        "price_versions": sorted(calls.exclude(price_version="").values_list("price_version", flat=True).distinct()),
+        "price_versions": sorted({labels[-1] for labels, _ in by_model} - {""}),
         "list_price_label": LIST_PRICE_LABEL,
-        "by_model": _grouped(calls, "provider", "model"),
-        "by_step": _grouped(calls, "step"),
+        "by_model": _grouped(run.by_model, "provider", "model"),
+        "by_step": _grouped(run.by_step, "step"),
     }
 
 

@@ -163,6 +163,8 @@ class Run(Row, kw_only=True):
     unpriced_calls: int = 0
     list_price: int = 0
     recent_costs: list[int] = []
+    by_model: dict[str, list[int]] = {}
+    by_step: dict[str, list[int]] = {}
     # A bounded sample of its history: milliseconds since it opened, and what it had used by then.
     trail: list[tuple[int, int]] = []
     created_ms: int

@@ -6,6 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 from accounts.clock import DAY_MS, from_ms
+from budgets.rules import breakdowns
 from budgets.rules.book import Book
 from budgets.rules.rows import FIGURES, USD, Budget, Call, Run, Total
 
@@ -83,6 +84,7 @@ def count(book: Book, call: Call, sign: int = 1) -> None:
         run.usage_missing_calls += sign * call.usage_missing
         run.unpriced_calls += sign * (run.unit == USD and call.list_price is None)
         run.list_price += sign * (call.list_price or 0)
+        breakdowns.count(run, call, figures, sign)
         book.save(run)
         if sign > 0:
             _extend_trails(book, run)
