@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check
 
-.PHONY: run test lint bench bench-preflight bench-scale pin
+.PHONY: run test lint bench bench-preflight bench-scale bench-clients pin
 
 run: .venv/.installed
 	$(BIN)/agentbill-server serve $(ARGS)
@@ -28,6 +28,9 @@ bench: .venv/.dev
 bench-preflight bench-scale: bench-%: .venv/.dev
 	$(BIN)/python -m bench.$* $(ARGS)
 
+bench-clients: .venv/.dev .venv-sdk/.installed
+	$(BIN)/python -m bench.clients $(ARGS)
+
 pin: .venv/.dev
 	$(INSTALL) --upgrade --upgrade-strategy eager -e '.[dev]'
 	head -n 1 constraints.txt > constraints.new
@@ -39,8 +42,8 @@ pin: .venv/.dev
 	$(INSTALL) -c constraints.txt -e .
 	touch $@
 
-.venv/.dev: .venv/.installed
-	$(INSTALL) -c constraints.txt -e '.[dev]'
+.venv/.dev: .venv/.installed clients/python/pyproject.toml
+	$(INSTALL) -c constraints.txt -e '.[dev]' -e clients/python
 	touch $@
 
 # The published SDK has an environment of its own, so that it tests us as an outside program would.
