@@ -25,11 +25,10 @@ lint: .venv/.dev
 bench: .venv/.dev
 	$(BIN)/python -m bench.gateways $(ARGS)
 
-bench-preflight bench-scale: bench-%: .venv/.dev
+bench-preflight bench-scale bench-clients: bench-%: .venv/.dev
 	$(BIN)/python -m bench.$* $(ARGS)
 
-bench-clients: .venv/.dev .venv-sdk/.installed
-	$(BIN)/python -m bench.clients $(ARGS)
+bench-clients: .venv-sdk/.installed
 
 pin: .venv/.dev
 	$(INSTALL) --upgrade --upgrade-strategy eager -e '.[dev]'

@@ -4,21 +4,16 @@ make bench-clients
 """
 
 import argparse
-import os
-import socket
 import statistics
 import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack
 from pathlib import Path
 
-import httpx
+from bench.harness.agentbill import AgentBill
 
 PUBLISHED_PYTHON = Path(__file__).parents[1] / ".venv-sdk/bin/python"
-EMAIL, PASSWORD = "bench@example.com", "only for this benchmark"
 TARGET = 0.5
 
 # The same program for both: each has its own environment, and `agentbill` is whichever is installed there.
@@ -29,44 +24,13 @@ from agentbill import AgentBillClient
 client = AgentBillClient(api_key=os.environ["KEY"], base_url=os.environ["URL"])
 run, pairs = sys.argv[1], int(sys.argv[2])
 for _ in range(pairs):
-    started = time.perf_counter()
+    started, busy = time.perf_counter(), time.process_time()
     client.preflight(agent_id="bench", task_ref=run, task_ceiling=10**9, estimated_units=12)
     client.record(agent_id="bench", task_ref=run, units=12)
-    print((time.perf_counter() - started) * 1000)
+    print((time.perf_counter() - started) * 1000, (time.process_time() - busy) * 1000)
 assert client.get_task(run).used_units == 12 * pairs
 """
 WARM_UP = 20
-
-
-@contextmanager
-def serving() -> Iterator[tuple[str, str]]:
-    """A new installation with the default settings. Gives its address and an API key."""
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    url = f"http://127.0.0.1:{port}"
-    command = [str(Path(sys.executable).with_name("agentbill-server")), "serve", "--no-jobs", "--port", str(port)]
-    with (
-        tempfile.TemporaryDirectory() as home,
-        httpx.Client(base_url=f"{url}/dashboard/api/v1", trust_env=False) as api,
-    ):
-        env = {name: value for name, value in os.environ.items() if name in ("PATH", "AGENTBILL_PROVIDER_ORIGINS")}
-        env |= {"AGENTBILL_HOME": home, "AGENTBILL_ADMIN_EMAIL": EMAIL, "AGENTBILL_ADMIN_PASSWORD": PASSWORD}
-        with subprocess.Popen(command, env=env, stdout=subprocess.DEVNULL) as server:
-            try:
-                api.headers["Origin"] = url
-                api.headers["x-csrf-token"] = sign_in(api, server)
-                yield url, api.post("/api-keys", json={"label": "bench"}).raise_for_status().json()["data"]["apiKey"]
-            finally:
-                server.terminate()
-
-
-def sign_in(api: httpx.Client, server: subprocess.Popen[bytes]) -> str:
-    while server.poll() is None:
-        with suppress(httpx.TransportError):
-            session = api.post("/session", json={"email": EMAIL, "password": PASSWORD})
-            return str(session.raise_for_status().json()["csrfToken"])
-        time.sleep(0.2)
-    raise SystemExit("The server did not start.")
 
 
 def main() -> None:
@@ -76,17 +40,23 @@ def main() -> None:
     arguments = parser.parse_args()
     pythons = {"agentbill-client": sys.executable, "agentbill-sdk": str(PUBLISHED_PYTHON)}
     times: dict[str, list[float]] = {name: [] for name in pythons}
-    with serving() as (url, key):
+    own_times: dict[str, list[float]] = {name: [] for name in pythons}
+    with tempfile.TemporaryDirectory() as home, ExitStack() as stack:
+        server = AgentBill(stack, Path(home), "")
+        env = {"URL": server.url, "KEY": server.api("POST", "/api-keys", {"label": "clients"})["apiKey"]}
         for turn in range(arguments.rounds):
             for name, python in pythons.items():
                 command = [python, "-c", PROGRAM, f"{name}-{turn}", str(WARM_UP + arguments.pairs)]
-                printed = subprocess.check_output(command, env={"URL": url, "KEY": key}, text=True)
-                times[name] += map(float, printed.split()[WARM_UP:])
+                printed = subprocess.check_output(command, env=env, text=True)
+                figures = [float(figure) for figure in printed.split()[2 * WARM_UP :]]
+                times[name] += figures[::2]
+                own_times[name] += figures[1::2]
 
-    print(f"{'Preflight and record':<22}{'pairs':>7}{'median ms':>11}{'mean ms':>9}{'p99 ms':>8}")
+    print(f"{'Preflight and record':<22}{'pairs':>7}{'median ms':>11}{'mean ms':>9}{'p99 ms':>8}{'client CPU ms':>15}")
     for name, taken in times.items():
         median, mean, p99 = statistics.median(taken), statistics.mean(taken), statistics.quantiles(taken, n=100)[98]
-        print(f"{name:<22}{len(taken):>7}{median:>11.2f}{mean:>9.2f}{p99:>8.2f}")
+        own = statistics.median(own_times[name])
+        print(f"{name:<22}{len(taken):>7}{median:>11.2f}{mean:>9.2f}{p99:>8.2f}{own:>15.2f}")
     ours, published = map(statistics.median, times.values())
     print(f"Ours takes {ours / published:.2f} of the time; the target is at most {TARGET}.")
     sys.exit(ours / published > TARGET)

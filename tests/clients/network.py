@@ -1,8 +1,11 @@
 """Stands between a client and the real server, and goes wrong when told to."""
 
 import json
+import select
+import socket
 import threading
 from collections import deque
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from tests.support.clients import http_client
@@ -14,9 +17,11 @@ LOSE_ANSWER, STALL = "lose the answer", "stall"
 class Network(ThreadingHTTPServer):
     """Each request takes the next of `faults`: one of the above, None, or (status, body, headers) to answer itself."""
 
-    def __init__(self, upstream):
+    def __init__(self, upstream, tls=None):
         super().__init__(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
         self.upstream = http_client(upstream)
         self.faults, self.is_down, self.release = deque(), False, threading.Event()
         self.paths, self.client_ports = [], []
@@ -51,6 +56,16 @@ class Handler(BaseHTTPRequestHandler):
         self.close_connection = True
 
     do_GET = do_POST
+
+    def do_CONNECT(self):
+        """As a proxy, to loopback only."""
+        self.server.paths.append(f"{self.path} {self.headers['proxy-authorization']}")
+        self.close_connection = True
+        with socket.create_connection(("127.0.0.1", int(self.path.rpartition(":")[2]))) as far, suppress(OSError):
+            self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
+            other = {far: self.connection, self.connection: far}
+            while data := (ready := select.select(list(other), [], [])[0][0]).recv(65536):
+                other[ready].sendall(data)
 
     def answer(self, status, body, headers=None):
         content = body if isinstance(body, bytes) else json.dumps(body).encode()

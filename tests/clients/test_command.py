@@ -89,6 +89,7 @@ def test_the_command_gets_a_lease_and_no_key(shell):
 def test_variables_are_withheld_by_their_shape_and_ordinary_ones_pass():
     names = "NEWCO_API_KEY CLAUDE_CODE_OAUTH_TOKEN AWS_BEARER_TOKEN_BEDROCK AZURE_OPENAI_ENDPOINT HF_TOKEN openai_key"
     unsafe = dict.fromkeys(names.split(), "1") | {"MINE": PROVIDER_KEY, "CONFIG": json.dumps({"key": PROVIDER_KEY})}
+    unsafe["AGENTBILL_ADMIN_PASSWORD"] = "secret"
     names = "PATH GITHUB_TOKEN SSH_AUTH_SOCK DATABASE_URL CODEX_HOME CLAUDE_CODE_MAX_OUTPUT_TOKENS HF_HOME HTTPS_PROXY"
     ordinary = dict.fromkeys(names.split(), "1") | {"PWD": "/src/sk-learn-experiments-of-last-year"}
     assert withheld(unsafe | ordinary, keep=[]) == set(unsafe)
@@ -152,7 +153,7 @@ def test_the_lease_is_kept_alive_while_the_command_is_idle(shell, owner):
     def expiry():
         return Run.of(owner.account.pk).get(task_ref="job").expires_ms
 
-    with shell.start("--ttl", "6", "--", "sh", "-c", "echo ready; read line") as process:
+    with shell.start("--ttl", "12", "--", "sh", "-c", "echo ready; read line") as process:
         first = expiry()
         assert eventually(lambda: expiry() > first)
         process.communicate("\n")
@@ -161,8 +162,16 @@ def test_the_lease_is_kept_alive_while_the_command_is_idle(shell, owner):
 def test_what_cannot_start_says_why_and_leaves_no_run_open(shell):
     ambiguous = shell.run("--cap", "2,500", "--", "echo", "ran")
     assert (ambiguous.returncode, ambiguous.stdout, "no comma" in ambiguous.stderr) == (2, "", True)
-    limited = shell.run("--cap", "2", "--", "echo", "ran", AGENTBILL_API_KEY="agb_unknown")
-    assert (limited.returncode, limited.stdout, "key is unknown" in limited.stderr) == (125, "", True)
+    unknown = shell.run("--cap", "2", "--", "echo", "ran", AGENTBILL_API_KEY="agb_unknown")
+    assert (unknown.returncode, unknown.stdout, "key is unknown" in unknown.stderr) == (125, "", True)
     missing = shell.run("--", "no-such-program")
     assert (missing.returncode, "cannot start no-such-program" in missing.stderr) == (127, True)
     assert shell.agent.task("job")["closed"]
+
+
+def test_a_cap_that_the_daily_limit_cannot_cover_does_not_start_the_command(shell, gateway):
+    small = gateway(CHAT).operator.agent(dailyLimitMicros=1_000_000)
+    refused = shell.run("--cap", "2.50", "--", "echo", "ran", AGENTBILL_API_KEY=small.key)
+    assert (refused.returncode, refused.stdout) == (125, "")
+    assert "daily limit" in refused.stderr
+    assert "$2.50 asked" in refused.stderr

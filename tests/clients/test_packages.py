@@ -19,6 +19,11 @@ EXAMPLES = Path(__file__).with_name("examples")
 HTTPX_AND_ITS_NEEDS = ("httpx", "httpcore", "h11", "anyio", "certifi", "idna", "typing_extensions")
 
 
+def documented(language):
+    """The manual's first example in that language."""
+    return (ROOT / "docs/clients.md").read_text().split(f"```{language}\n")[1].split("```")[0]
+
+
 @pytest.fixture
 def call(agent, tmp_path):
     env = {"PATH": os.environ["PATH"], "HOME": tmp_path, "npm_config_update_notifier": "false"}
@@ -46,6 +51,8 @@ def test_the_python_wheel_works_with_httpx_alone(call, agent, tmp_path):
     example = (EXAMPLES / "1-by-hand.py.txt").read_text().replace("agb_your_key", agent.key)
     call(python, "-c", "run_agent = str\n" + example)
     assert "12 units of 500 units" in call(tmp_path / "venv/bin/agentbill", "status", "job-142")
+    call(python, "-c", documented("python"))
+    assert figures(agent, "job-142") == (12 + 1 + 9, 0)
     assert (packages / "agentbill/py.typed").exists()
 
 
@@ -57,6 +64,8 @@ def test_the_node_package_runs_the_classic_example_as_written(call, agent, tmp_p
     (tmp_path / "example.mjs").write_text((EXAMPLES / "node.js.txt").read_text() + "async function runAgent() {}")
     call("node", "example.mjs")
     assert figures(agent, "job-142") == (12, 0)
+    call("node", "--input-type=module", "-e", documented("js"))
+    assert figures(agent, "job-142") == (12 + 1 + 9, 0)
     assert (tmp_path / "node_modules/agentbill/src/index.d.ts").exists()
 
 

@@ -1,6 +1,9 @@
 import asyncio
 import os
 import pickle
+import shutil
+import ssl
+import subprocess
 import textwrap
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -9,8 +12,9 @@ import agentbill
 import pytest
 from agentbill import AgentBillClient, AsyncAgentBillClient
 
-from tests.clients.network import LOSE_ANSWER
+from tests.clients.network import LOSE_ANSWER, Network
 from tests.support.models import make_profile
+from tests.support.needs import need
 from tests.support.server import eventually
 
 RUN = {"agent_id": "researcher", "task_ref": "job", "task_ceiling": 100}
@@ -141,6 +145,26 @@ def test_plain_http_never_goes_through_a_proxy(agent, network, monkeypatch):
     monkeypatch.setenv("no_proxy", "")
     assert AgentBillClient(agent.key, base_url=agent.url).preflight(**RUN).approved
     assert network.paths == []
+
+
+@pytest.mark.parametrize("kind", [AgentBillClient, Awaiting])
+def test_https_checks_the_certificate_and_tunnels_through_a_proxy(kind, agent, network, tmp_path, monkeypatch):
+    certificate, key = tmp_path / "certificate", tmp_path / "key"
+    options = "req -x509 -nodes -newkey ed25519 -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    openssl = need(shutil.which("openssl"), "OpenSSL")
+    subprocess.run([openssl, *options.split(), "-out", certificate, "-keyout", key], check=True, capture_output=True)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(certificate, key)
+    monkeypatch.setenv("no_proxy", "")
+    monkeypatch.setenv("https_proxy", "")
+    with Network(agent.url, tls) as secure:
+        with pytest.raises(agentbill.UnavailableError, match="CERTIFICATE_VERIFY_FAILED"):
+            kind(agent.key, base_url=secure.url, retries=0).preflight(**RUN)
+        monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+        assert kind(agent.key, base_url=secure.url).preflight(**RUN).approved
+        monkeypatch.setenv("https_proxy", network.url.replace("//", "//me:pw@"))
+        assert kind(agent.key, base_url=secure.url).preflight(**RUN).approved
+    assert network.paths == [f"127.0.0.1:{secure.server_port} Basic bWU6cHc="]
 
 
 def test_any_task_ref_reads_its_own_run(agent):

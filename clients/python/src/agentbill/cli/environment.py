@@ -17,6 +17,8 @@ SECRET_NAME = re.compile(r"(^|_)(KEY|APIKEY|TOKEN|SECRET|CREDENTIALS?|AUTH)(_|$)
 ROUTE_NAME = re.compile(r"(^|_)(URL|BASE|ENDPOINT|HOST|SOCKET|PROXY|HEADERS|USE|TYPE)(_|$)")
 # No list of providers is complete, but nearly all of them name their key this way.
 ANY_API_KEY_NAME = re.compile(r"(^|_)API_?KEY(_|$)")
+# With these, a command could sign in and raise its own cap, or decrypt the providers' keys.
+SERVER_SECRET_NAMES = ("AGENTBILL_ADMIN_PASSWORD", "AGENTBILL_SECRET_KEY", "SECRET_KEYRING", "SECRET_KEYRING_FILE")
 PROVIDER_KEY = re.compile(r"(Bearer )?(sk-|gsk_|xai-|AIza)[\w-]{20,}")
 # An enclosing run's lease counts too: with it, a child could spend past its own cap.
 AGENTBILL_TOKEN = re.compile(r"ag[bl]_[A-Za-z0-9_-]{32,}")
@@ -41,7 +43,9 @@ def withheld(inherited: Mapping[str, str], keep: Collection[str]) -> set[str]:
 
 def _is_secret(name: str, value: str) -> bool:
     is_providers = PROVIDER_NAME.search(name) and SECRET_NAME.search(name)
-    return bool(is_providers or ANY_API_KEY_NAME.search(name) or PROVIDER_KEY.fullmatch(value))
+    return name in SERVER_SECRET_NAMES or bool(
+        is_providers or ANY_API_KEY_NAME.search(name) or PROVIDER_KEY.fullmatch(value)
+    )
 
 
 def lease_variables(lease: Lease, base_url: str, program: str) -> dict[str, str]:

@@ -13,7 +13,7 @@ from agentbill.cli import environment
 from agentbill.cli.process import Supervisor
 from agentbill.cli.receipt import receipt, run_url
 from agentbill.client import AgentBillClient
-from agentbill.errors import AgentBillError, UnavailableError
+from agentbill.errors import AgentBillError, AuthenticationError
 
 CANNOT_EXECUTE, NOT_FOUND = 126, 127
 SETTLING_SECONDS = 2
@@ -61,12 +61,12 @@ def _keep_alive(lease: Lease, base_url: str, ttl_seconds: int, finished: threadi
         while not finished.wait(min(ttl_seconds / 4, 60)):
             try:
                 client.current_run()
-            except UnavailableError:
-                continue
-            except AgentBillError as error:
+            except AuthenticationError as error:
                 if not finished.is_set():
                     say(f"agentbill: {error}")
                 return
+            except AgentBillError:
+                continue
 
 
 def _close(client: AgentBillClient, lease: Lease) -> None:
