@@ -1,5 +1,8 @@
 from django.urls import path
 
-from gateway import views
+from gateway import connect, views
 
-urlpatterns = [path("gateway-status", views.status, name="models.gateway_status")]
+urlpatterns = [
+    path("connect", connect.connect, name="connect"),
+    path("gateway-status", views.status, name="models.gateway_status"),
+]
