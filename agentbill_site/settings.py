@@ -34,6 +34,8 @@ PRIVATE_UPSTREAMS = [
 PROVIDER_ORIGINS = env.named_origins("AGENTBILL_PROVIDER_ORIGINS")
 PROFILES_FILE = env.text("AGENTBILL_PROFILES_FILE")
 CHECK_DEADLINE_SECONDS = env.whole_number("AGENTBILL_CHECK_DEADLINE_SECONDS", default=45, highest=45)
+# Set by the demo command, to label every page.
+DEMO = env.text("AGENTBILL_DEMO") == "true"
 
 DATABASES = {"default": env.database(HOME)}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"

@@ -53,6 +53,11 @@ def public_url() -> str:
     return settings.PUBLIC_URL
 
 
+@register.simple_tag
+def is_demo() -> bool:
+    return settings.DEMO
+
+
 @register.filter
 def audit_details(details: dict[str, Any]) -> list[tuple[str, Any]]:
     return [

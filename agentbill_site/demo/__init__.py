@@ -1,0 +1,1 @@
+"""A throw-away installation with sample data and simulated providers."""
