@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check
 
-.PHONY: run test lint bench bench-preflight bench-scale bench-clients pin
+.PHONY: run test lint bench bench-preflight bench-scale bench-clients pin demo agents
 
 run: .venv/.installed
 	$(BIN)/agentbill-server serve $(ARGS)
@@ -29,6 +29,19 @@ bench-preflight bench-scale bench-clients: bench-%: .venv/.dev
 	$(BIN)/python -m bench.$* $(ARGS)
 
 bench-clients: .venv-sdk/.installed
+
+demo: .venv/.installed
+	$(BIN)/agentbill-server demo $(ARGS)
+
+# The real coding agents, with no network but loopback. It needs Linux, npm and Chromium, and is not part of CI.
+agents: .venv/.dev .agents/.installed
+	unshare --map-root-user --net env -i PATH="$$PATH" CI=true $(BIN)/python -m tests.agents $(ARGS)
+
+.agents/.installed: tests/agents/package.json
+	mkdir -p .agents
+	cp $< .agents/
+	npm install --prefix .agents --no-audit --no-fund
+	touch $@
 
 pin: .venv/.dev
 	$(INSTALL) --upgrade --upgrade-strategy eager -e '.[dev]'
