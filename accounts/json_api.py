@@ -12,7 +12,7 @@ from pydantic.alias_generators import to_camel
 
 from accounts.errors import InvalidRequest, NotFound, Problem
 from accounts.ids import ID_PATTERN, ID_RULE, MAX_ID_LENGTH
-from accounts.json_input import parse_object, storable
+from accounts.json_input import parse_storable_object
 from accounts.money import MAX_MICROS
 
 API_PREFIX = "/dashboard/api/v1/"
@@ -47,6 +47,11 @@ class Output(BaseModel):
 
     model_config = ConfigDict(alias_generator=to_camel, validate_by_name=True)
 
+    @classmethod
+    def shaped(cls, data: Any) -> dict[str, Any]:
+        """`data` as a route would send it, with no field that is not listed."""
+        return cls.model_validate(data).model_dump(mode="json", by_alias=True, exclude_unset=True)
+
 
 class Envelope(Output, Generic[T]):
     data: T
@@ -64,11 +69,7 @@ def problem_response(problem: Problem) -> HttpResponse:
 
 class BodyParser(Parser):
     def parse_body(self, request: HttpRequest) -> dict[str, Any]:
-        body = parse_object(request.body)
-        for field, value in body.items():
-            if storable([field, value]) != [field, value]:
-                raise InvalidRequest(f"{storable(field)}: contains NUL or half of a surrogate pair.")
-        return body
+        return parse_storable_object(request.body)
 
 
 def build_api() -> NinjaAPI:
@@ -91,12 +92,12 @@ def build_api() -> NinjaAPI:
 
     @api.exception_handler(ValidationError)
     def invalid(request: HttpRequest, error: ValidationError) -> HttpResponse:
-        return problem_response(InvalidRequest(" ".join(_describe(issue) for issue in error.errors[:10])))
+        return problem_response(InvalidRequest(" ".join(describe_issue(issue) for issue in error.errors[:10])))
 
     return api
 
 
-def _describe(issue: dict[str, Any]) -> str:
+def describe_issue(issue: dict[str, Any]) -> str:
     source, *path = issue["loc"]
     # In a body, the first step is the name of the view's argument.
     field = ".".join(map(str, path[1:] if source == "body" else path))[:100] or source

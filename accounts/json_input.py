@@ -43,6 +43,14 @@ def parse_object(body: bytes) -> dict[str, Any]:
     return parsed
 
 
+def parse_storable_object(body: bytes) -> dict[str, Any]:
+    parsed = parse_object(body)
+    for field, value in parsed.items():
+        if storable([field, value]) != [field, value]:
+            raise InvalidRequest(f"{storable(field)}: contains NUL or half of a surrogate pair.")
+    return parsed
+
+
 def _check_depth(text: str) -> None:
     if text.count("[") + text.count("{") <= MAX_DEPTH:
         return

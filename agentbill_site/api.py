@@ -8,6 +8,7 @@ import budgets.reporting.api
 import budgets.spend_api
 import gateway.api
 import models_app.api
+import models_app.proposals
 from accounts.json_api import build_api
 
 api = build_api()
@@ -20,3 +21,4 @@ api.add_router("", gateway.api.router)
 api.add_router("", budgets.reporting.api.router)
 api.add_router("", budgets.spend_api.router)
 api.add_router("", models_app.api.router)
+api.add_router("", models_app.proposals.router)

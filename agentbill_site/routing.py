@@ -9,6 +9,7 @@ from starlette.types import Receive, Scope, Send
 
 from agentbill_site import health
 from agentbill_site.django_bridge import django_app
+from agentbill_site.mcp.endpoint import routes as mcp_routes
 from budgets.ceiling_api.routes import routes as ceiling_routes
 from budgets.ledger import background
 from gateway import upkeep
@@ -25,7 +26,7 @@ async def lifespan(app: object) -> AsyncIterator[None]:
     await background.finish(FINISH_SECONDS)
 
 
-ROUTES = [*gateway_routes, *ceiling_routes, *health.routes]
+ROUTES = [*gateway_routes, *ceiling_routes, *mcp_routes, *health.routes]
 router = Router(ROUTES, redirect_slashes=False, default=django_app, lifespan=lifespan)
 # Most calls are for a path without parameters, which needs no pattern tried.
 FIXED = {(method, route.path): route.app for route in ROUTES if "{" not in route.path for method in route.methods or ()}

@@ -91,13 +91,16 @@ class PolicyInput(Input):
 @router.get("/model-spend", response=Envelope[Spend])
 def spend_get(request: MemberRequest) -> dict[str, Any]:
     """The current UTC day and month of the account, and of the profiles, keys and customers that the panel shows."""
-    summary = spend_summary(request.account.pk)
-    return envelope(
-        {
-            "summary": {"is_estimate": True, "windows": [_window(window) for window in summary.windows]},
-            "policies": [_policy(policy) for policy in summary.policies],
-        }
-    )
+    return envelope(spend_data(request.account.pk))
+
+
+def spend_data(account_id: int, period: Period | None = None) -> dict[str, Any]:
+    summary = spend_summary(account_id)
+    windows = [_window(window) for window in summary.windows if period in (None, window.period)]
+    return {
+        "summary": {"is_estimate": True, "windows": windows},
+        "policies": [_policy(policy) for policy in summary.policies if period in (None, policy.period)],
+    }
 
 
 @router.get("/model-spend/policies", response=Envelope[Policies])

@@ -25,10 +25,12 @@ def revision_history(profile: Profile) -> list[tuple[Revision, list[Difference]]
     """The latest revisions, newest first."""
     revisions = list(revision_list(profile)[: MAX_SHOWN + 1])
     pairs = zip_longest(revisions[:MAX_SHOWN], revisions[1:])
-    return [(revision, _differences(before, revision) if before else []) for revision, before in pairs]
+    return [(revision, differences(before, revision) if before else []) for revision, before in pairs]
 
 
-def _differences(before: Revision, after: Revision) -> list[Difference]:
+def differences(before: Revision | None, after: Revision) -> list[Difference]:
+    if before is None:
+        return [Difference(label, "", fact) for label, fact in _facts(after).items()]
     old, new = _facts(before), _facts(after)
     found = [Difference(label, old.get(label, "Unknown"), new.get(label, "Unknown")) for label in new | old]
     return [one for one in found if one.before != one.after]

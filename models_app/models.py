@@ -7,7 +7,7 @@ from django.db import models
 from django.utils import timezone
 
 from accounts.keyring import SealedModel
-from accounts.models import Account
+from accounts.models import Account, ApiKey
 from catalog.prices import Pricing, Rates, resolve
 from catalog.providers import PROVIDERS, Provider
 from models_app.loops import loop_thresholds
@@ -239,3 +239,42 @@ class Check(models.Model):
     @property
     def route(self) -> tuple[str | None, str, str, str]:
         return self.credential_id, self.model, self.api_mode, self.upstream_url
+
+
+def new_change_id() -> str:
+    return f"chg_{secrets.token_hex(16)}"
+
+
+class AgentChange(models.Model):
+    """A profile's creation or edit that came over MCP. It answers retries, and is the proposal if it has to wait."""
+
+    class Status(models.TextChoices):
+        SAVED = "saved"
+        WAITING = "waiting"
+        DENIED = "denied"
+
+    id = models.CharField(primary_key=True, max_length=40, default=new_change_id)
+    account = models.ForeignKey(Account, models.PROTECT, db_index=False)
+    key = models.ForeignKey(ApiKey, models.PROTECT, related_name="+", db_index=False)
+    idempotency_key = models.CharField(max_length=128)
+    profile_slug = models.CharField("profile ID", max_length=80)
+    # A NewProfile, or a ProfileUpdate if there is a base revision.
+    sent = models.JSONField()
+    base_revision_id = models.CharField(max_length=40, blank=True)
+    status = models.CharField(max_length=8, choices=Status)
+    escalations = models.JSONField(default=list)
+    differences = models.JSONField(default=list)
+    # The profile as it was saved.
+    result = models.JSONField(null=True)
+    updated_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["key", "idempotency_key"], name="one_change_per_key")]
+        indexes = [models.Index(fields=["account", "status", "updated_at"], name="changes_by_account")]
+
+    def __str__(self) -> str:
+        return self.pk
+
+    @property
+    def action(self) -> str:
+        return "update" if self.base_revision_id else "create"

@@ -1,5 +1,6 @@
 from django.urls import path
 
+from models_app import proposals
 from models_app.views import checks, credentials, page, profiles, wizard
 
 CREDENTIAL, PROFILE = "models/credentials/<credential_id>", "models/profiles/<profile_id>"
@@ -26,4 +27,6 @@ urlpatterns = [
     path("models/wizard", wizard.step, name="models.wizard"),
     path("models/catalog", wizard.catalog, name="models.catalog"),
     path("models/checks/<check_id>", checks.progress, name="models.check"),
+    path("inbox/proposals/<proposal_id>/approve", proposals.decide, {"approve": True}, name="inbox.proposal_approve"),
+    path("inbox/proposals/<proposal_id>/deny", proposals.decide, {"approve": False}, name="inbox.proposal_deny"),
 ]

@@ -14,6 +14,18 @@ from models_app.profiles import require_free_id
 from models_app.revisions import revision_plan
 from models_app.selectors import profile_get, require_generation
 
+UNBOUND = "custom_upstream_unbound"
+ESCALATIONS = {
+    UNBOUND: "It sends a provider key to a URL that the key has not been used with.",
+    "limits_raised": "It raises a limit.",
+    "price_lowered": "It lowers a price to one that is not the catalog's.",
+    "price_unverified_for_new_route": "It changes the model or key at a price that is not the catalog's.",
+    "proxy_operations_widened": "It allows more operations.",
+    "credential_changed": "It moves the profile to another provider key.",
+    "hosted_tools_changed": "It changes the allowance for hosted tools.",
+    "context_window_lowered": "It lowers the context window, which caps every hold.",
+}
+
 
 @dataclass
 class Validation:
@@ -52,7 +64,7 @@ def profile_validate(account_id: int, fields: CreateToValidate | UpdateToValidat
 def escalations(account_id: int, plan: Revision, current: Revision | None) -> list[str]:
     """The ways in which `plan` could spend more, do more, or send a key somewhere new."""
     url = plan.custom_upstream_url
-    found = {"custom_upstream_unbound": bool(url) and not upstream_is_bound(account_id, plan.credential_id, url)}
+    found = {UNBOUND: bool(url) and not upstream_is_bound(account_id, plan.credential_id, url)}
     if current:
         limits = ("max_input_tokens", "max_output_tokens", "max_cost_micros")
         allowance, window = plan.hosted_tool_allowance_micros, plan.context_window

@@ -92,8 +92,10 @@ def breakdown(run: Run) -> dict[str, Any]:
 
 
 async def get_task(request: Request, identity: Identity) -> dict[str, Any]:
-    task_ref = shapes.path_ref(request.scope)
+    return await read_task(identity, shapes.path_ref(request.scope))
 
+
+async def read_task(identity: Identity, task_ref: str) -> dict[str, Any]:
     def read(account_id: int) -> dict[str, Any]:
         run = selectors.run_get(account_id, task_ref, within=identity.caller.lease_run_id)
         return task_object(run) | {"breakdown": breakdown(run)}

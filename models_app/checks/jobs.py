@@ -38,7 +38,7 @@ WORKER_LOST = "The background worker stopped before this check ended. Try again.
 
 
 def check_start(*, account_id: int, actor: Actor, request: CheckRequest) -> Check:
-    with _account_turn(account_id):
+    with account_turn(account_id):
         check = _planned(account_id, request)
         _require_allowance(account_id)
         check.actor = str(actor)
@@ -115,7 +115,7 @@ def _pickup_deadline(check: Check) -> datetime:
 
 
 @contextmanager
-def _account_turn(account_id: int) -> Iterator[None]:
+def account_turn(account_id: int) -> Iterator[None]:
     """The account's lock comes first, as in the ledger and in every change of configuration."""
     with transaction.atomic():
         Account.objects.select_for_update().get(pk=account_id)
@@ -182,7 +182,7 @@ def _finish(
     if key_outcome and check.model and not check.profile_slug:
         check.verification_ref = f"vref_{secrets.token_hex(16)}"
 
-    with _account_turn(check.account_id):
+    with account_turn(check.account_id):
         # Whoever ends it first stores and books it, once.
         if not Check.objects.filter(pk=check.pk, state=check.state).update(state=Check.State.DONE):
             return

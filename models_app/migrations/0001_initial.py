@@ -154,6 +154,50 @@ class Migration(migrations.Migration):
             ),
         ),
         migrations.CreateModel(
+            name="AgentChange",
+            fields=[
+                (
+                    "id",
+                    models.CharField(
+                        default=models_app.models.new_change_id, max_length=40, primary_key=True, serialize=False
+                    ),
+                ),
+                ("idempotency_key", models.CharField(max_length=128)),
+                ("profile_slug", models.CharField(max_length=80, verbose_name="profile ID")),
+                ("sent", models.JSONField()),
+                ("base_revision_id", models.CharField(blank=True, max_length=40)),
+                (
+                    "status",
+                    models.CharField(
+                        choices=[("saved", "Saved"), ("waiting", "Waiting"), ("denied", "Denied")], max_length=8
+                    ),
+                ),
+                ("escalations", models.JSONField(default=list)),
+                ("differences", models.JSONField(default=list)),
+                ("result", models.JSONField(null=True)),
+                ("updated_at", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "account",
+                    models.ForeignKey(
+                        db_index=False, on_delete=django.db.models.deletion.PROTECT, to="accounts.account"
+                    ),
+                ),
+                (
+                    "key",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="accounts.apikey",
+                    ),
+                ),
+            ],
+            options={
+                "indexes": [models.Index(fields=["account", "status", "updated_at"], name="changes_by_account")],
+                "constraints": [models.UniqueConstraint(fields=("key", "idempotency_key"), name="one_change_per_key")],
+            },
+        ),
+        migrations.CreateModel(
             name="Check",
             fields=[
                 (
