@@ -4,7 +4,8 @@ import secrets
 
 from accounts.members import first_owner_create
 from accounts.models import Member
-from budgets.policies import policy_create
+from budgets.policies import WHOLE_ACCOUNT, policy_create
+from budgets.rules import scopes
 from catalog import fetching
 from catalog.providers import CHAT, MESSAGES, RESPONSES
 from catalog.sources import PUBLIC
@@ -21,7 +22,11 @@ PROFILES = {
     "reviewer": ("openai", "gpt-sim", RESPONSES, "read-only"),
     "quick": ("deepseek", "deepseek-sim", CHAT, "read-only"),
 }
-POLICIES = [("", "month", 400_000_000), ("", "day", 60_000_000), ("sonnet", "day", 40_000_000)]
+POLICIES = [
+    (WHOLE_ACCOUNT, "month", 150_000_000),
+    (WHOLE_ACCOUNT, "day", 30_000_000),
+    ((scopes.PROFILE, "sonnet"), "day", 20_000_000),
+]
 
 
 def create_account() -> tuple[Member, str]:
@@ -33,11 +38,11 @@ def create_account() -> tuple[Member, str]:
     assert owner.account_id
     for profile_id in PROFILES:
         _create_profile(owner.account_id, owner, profile_id)
-    for profile_id, period, limit in POLICIES:
+    for limited, period, limit in POLICIES:
         policy_create(
             account_id=owner.account_id,
             actor=owner,
-            profile_id=profile_id,
+            owner=limited,
             period=period,
             limit_micros=limit,
             warn_percent=None,
