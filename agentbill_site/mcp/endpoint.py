@@ -38,4 +38,4 @@ class McpEndpoint:
         await self.server.answer(scope, receive, send)
 
 
-routes = [Route("/mcp", McpEndpoint())]
+routes = [Route("/mcp", McpEndpoint(), methods=["POST"])]
