@@ -23,7 +23,7 @@ from catalog.prices import Tokens, cost
 from gateway.admission import Admit, Admitted, Ask, Settle
 from models_app.routes import Route, account_routes
 
-DAYS = 28
+DAYS = 29
 HOUR_MS = 3_600_000
 OUTPUT_CAP = 8192
 

@@ -26,7 +26,7 @@ def test_the_page_shows_what_became_of_each_call_and_corrects_a_lost_one(page, g
     expect(refused).to_contain_text("HTTP 529")
     expect(lost).to_contain_text("Unreconciled")
     inspect(page, "run-model-calls")
-    expect(lost.get_by_role("button", name="Correct")).to_be_in_viewport(ratio=1)
+    assert page.get_by_role("region", name="Calls").evaluate("table => table.scrollWidth <= table.clientWidth")
 
     lost.get_by_role("button", name="Correct").click()
     page.get_by_label("Real cost").fill("0.01")

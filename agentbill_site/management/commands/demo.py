@@ -36,7 +36,7 @@ class Command(BaseCommand):
             raise CommandError("Start it as `agentbill-server demo`, which gives it a data folder of its own.")
         free_address(HOST, port)
         settings.PUBLIC_URL = url = f"http://{HOST}:{port}"
-        self.say("Making four weeks of sample data…")
+        self.say("Making a month of sample data…")
         with Simulator() as simulator:
             simulator.always(output_tokens=1500)
             settings.PROVIDER_ORIGINS = simulator.provider_origins
