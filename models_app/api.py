@@ -4,7 +4,9 @@ from typing import Annotated, Any
 
 from ninja import Body, Query
 from pydantic import Field
+from pydantic.alias_generators import to_camel
 
+from accounts.errors import InvalidRequest
 from accounts.http import MemberRequest
 from accounts.json_api import Envelope, envelope, json_router
 from catalog.providers import PROVIDERS
@@ -157,6 +159,9 @@ def repricing_apply(request: MemberRequest, body: inputs.Repricing) -> Answer:
 @router.get("/model-catalog", response=Envelope[shapes.CatalogPage])
 def catalog_search(request: MemberRequest, query: Query[inputs.CatalogQuery]) -> Answer:
     """Matches `q` word by word, best first. If a source is missing or expired, it waits for the fetch."""
+    # Ninja drops what it does not know, and a misspelt filter must not read as no filter.
+    if unknown := request.GET.keys() - map(to_camel, inputs.CatalogQuery.model_fields):
+        raise InvalidRequest(f"{min(unknown)[:100]}: not a parameter of this route.")
     options = query.model_dump(include={"cursor", "limit", "capability"})
     page = catalogs.catalog_search(
         request.account.pk, query.provider, query.credential_id, wait=True, query=query.q, **options

@@ -25,7 +25,10 @@ _waiters = threading.BoundedSemaphore(MAX_WAITERS)
 def wake(task: str, row_id: str) -> None:
     """Call it after the row is committed."""
     try:
-        current_app.send_task(f"models_app.tasks.{task}", [row_id], expires=60, retry=False, ignore_result=True)
+        with current_app.producer_or_acquire() as producer:
+            # Left to itself, Kombu keeps the page waiting for seconds while it retries a broker that is down.
+            producer.connection.ensure_connection(max_retries=0)
+            current_app.send_task(f"models_app.tasks.{task}", [row_id], producer=producer, expires=60, retry=False)
     except (OperationalError, OSError) as error:
         logger.warning("The job broker cannot be reached: %s", error)
 

@@ -117,7 +117,7 @@ class Revision(models.Model):
     model = models.CharField(max_length=100)
     api_mode = models.CharField(max_length=20)
     # A registry provider's URL is not pinned, so a corrected endpoint reaches every profile.
-    custom_upstream_url = models.CharField(max_length=4096, blank=True)
+    custom_upstream_url = models.CharField(max_length=1024, blank=True)
     prices = models.JSONField()
     provenance = models.JSONField()
     max_input_tokens = models.PositiveBigIntegerField()
@@ -204,7 +204,7 @@ class Check(models.Model):
     provider_id = models.CharField("provider", max_length=32)
     model = models.CharField(max_length=100, blank=True)
     api_mode = models.CharField(max_length=20)
-    upstream_url = models.CharField(max_length=4096, blank=True)
+    upstream_url = models.CharField(max_length=1024, blank=True)
     prices = models.JSONField(null=True)
     inference = models.BooleanField()
     tools = models.BooleanField()

@@ -83,7 +83,8 @@ def custom_upstream(credential: Credential, api_mode: str, typed: str | None, cu
             raise InvalidInput(f"Only a Custom credential takes an upstream URL, and {credential} is not.", field=field)
         return ""
     if typed:
-        return check_custom_url(typed)
+        # Twice, because percent-encoding can take it past the longest URL allowed.
+        return check_custom_url(check_custom_url(typed))
     if current and (current.credential_id, current.api_mode) == (credential.pk, api_mode):
         return current.custom_upstream_url
     if current and current.custom_upstream_url:

@@ -8,7 +8,15 @@ dialog.addEventListener("submit", (event) => event.preventDefault());
 const byId = (id) => document.getElementById(id);
 const modelOptions = () => [...dialog.querySelectorAll("#model-list [role=option]")];
 const activeOption = () => dialog.querySelector("#model-list [aria-selected=true]");
-const listIsOpen = () => byId("model-search").getAttribute("aria-expanded") === "true";
+const listIsOpen = () => dialog.querySelector(".picker.closed") === null;
+const resultsAreBehind = () =>
+  !byId("id_choice").value && dialog.querySelector(".results").dataset.query !== byId("model-search").value.trim();
+
+function reach(field) {
+  field?.closest("details")?.setAttribute("open", "");
+  field?.focus();
+  field?.scrollIntoView({ block: "center" });
+}
 
 function highlight(option) {
   activeOption()?.setAttribute("aria-selected", "false");
@@ -38,10 +46,37 @@ function choose(option) {
   announce(`Selected ${option.dataset.model}`);
 }
 
+// Whether the key was the combobox's.
+function handleKey(key) {
+  const move = { ArrowDown: 1, ArrowUp: -1 }[key];
+  if (move) {
+    showList(true);
+    const options = modelOptions();
+    const from = activeOption() ? options.indexOf(activeOption()) : move > 0 ? -1 : 0;
+    highlight(options.at((from + move) % options.length));
+  } else if (key === "Enter" && activeOption()) {
+    choose(activeOption());
+  } else if (key === "Escape" && listIsOpen()) {
+    showList(false);
+  } else {
+    return false;
+  }
+  return true;
+}
+
+// Keys pressed ahead of the results wait for them, so that a quick typist never picks from the previous list.
+let earlyKeys = [];
+dialog.addEventListener("keydown", (event) => {
+  if (event.target.id !== "model-search" || event.isComposing) return;
+  const early = ["ArrowDown", "ArrowUp", "Enter"].includes(event.key) && resultsAreBehind();
+  if (early) earlyKeys.push(event.key);
+  if (early || handleKey(event.key)) event.preventDefault();
+});
+
 let reloadTimer;
 let highlighted;
 function resultsArrived() {
-  showList(!dialog.querySelector(".picker.closed"));
+  showList(listIsOpen());
   highlight(listIsOpen() && modelOptions().find((option) => option.dataset.model === highlighted));
   clearTimeout(reloadTimer);
   if (dialog.querySelector(".results[data-loading]")) {
@@ -49,25 +84,8 @@ function resultsArrived() {
   } else if (!byId("id_choice").value) {
     announce(dialog.querySelector("[data-count]").textContent || byId("model-list").textContent);
   }
+  if (!resultsAreBehind()) earlyKeys.splice(0).forEach(handleKey);
 }
-
-dialog.addEventListener("keydown", (event) => {
-  if (event.target.id !== "model-search" || event.isComposing) return;
-  const move = { ArrowDown: 1, ArrowUp: -1 }[event.key];
-  if (move) {
-    showList(true);
-    const options = modelOptions();
-    const from = activeOption() ? options.indexOf(activeOption()) : move > 0 ? -1 : 0;
-    highlight(options.at((from + move) % options.length));
-  } else if (event.key === "Enter" && activeOption()) {
-    choose(activeOption());
-  } else if (event.key === "Escape" && listIsOpen()) {
-    showList(false);
-  } else {
-    return;
-  }
-  event.preventDefault();
-});
 
 let openerId;
 document.addEventListener("click", (event) => {
@@ -81,7 +99,11 @@ document.addEventListener("click", (event) => {
 dialog.addEventListener("close", () => openerId && byId(openerId)?.focus());
 
 dialog.addEventListener("input", ({ target }) => {
-  if (target.id === "model-search") choose(null);
+  if (target.id === "model-search") {
+    earlyKeys = [];
+    highlight(null);
+    choose(null);
+  }
   if (target.name === "model") {
     // Another model never inherits this one's prices or limits.
     const described = "[data-price], #id_context_window, #id_model_max_output_tokens";
@@ -97,22 +119,30 @@ dialog.addEventListener("input", ({ target }) => {
 
 document.addEventListener("htmx:beforeSwap", () => (highlighted = activeOption()?.dataset.model));
 
-document.addEventListener("htmx:afterSwap", (event) => {
+document.addEventListener("htmx:afterSettle", (event) => {
   const { target } = event.detail;
   if (byId("model-search") && (target === dialog || target.id === "model-results")) resultsArrived();
+  if (target !== dialog) return;
   // The key's input outlives a swap, so it does not get the server's error attributes.
-  const key = byId("id_api_key");
-  if (key && target === dialog) {
-    const refused = byId("id_api_key_error") !== null;
-    key.setAttribute("aria-invalid", refused);
-    key.setAttribute("aria-describedby", refused ? "id_api_key_error" : "id_api_key_helptext");
-    (refused ? key : dialog.querySelector("[aria-invalid=true]"))?.focus();
-  }
+  const keyRefused = byId("id_api_key_error") !== null;
+  byId("id_api_key")?.setAttribute("aria-invalid", keyRefused);
+  byId("id_api_key")?.setAttribute("aria-describedby", keyRefused ? "id_api_key_error" : "id_api_key_helptext");
+  reach(dialog.querySelector("input[aria-invalid=true], select[aria-invalid=true]"));
+});
+
+// Advanced opens below the fold.
+dialog.addEventListener("click", ({ target }) => {
+  if (target.dataset.reach) reach(byId(target.dataset.reach));
+  const summary = target.closest("summary");
+  if (summary) requestAnimationFrame(() => summary.parentElement.open && summary.scrollIntoView({ block: "start" }));
 });
 
 document.addEventListener("checked", () => announce(dialog.querySelector(".verdict")?.textContent ?? ""));
 
-// While the server is away, a check must not hold the dialog shut.
 document.addEventListener("htmx:afterRequest", ({ detail }) => {
+  // While the server is away, a check must not hold the dialog shut.
   if (detail.elt.id === "check" && !detail.successful) detail.elt.removeAttribute("aria-busy");
+  // A refused action may mean that the lists, and the generations in their links, are out of date.
+  const refused = detail.xhr.status >= 400 && detail.xhr.responseURL.includes("generation=");
+  if (refused) htmx.trigger(document.body, "changed");
 });

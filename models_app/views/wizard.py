@@ -26,7 +26,7 @@ STEPS: dict[int, tuple[str, str, type[StepForm]]] = {
     REVIEW: ("Review", "review", ReviewForm),
     SAVE: ("Verify and save", "save", SaveForm),
 }
-RESULTS_SHOWN = 50
+RESULTS_SHOWN = 25
 
 
 @require_GET
@@ -86,11 +86,11 @@ def step(request: MemberRequest) -> HttpResponse:
                 form.verify(request.user)
             else:
                 return back_to_page(request, f"Saved {form.save(request.user).revision.display_name}.")
-            response = _show(request, draft)
-            if isinstance(form, ConnectForm):
-                response["HX-Trigger"] = "changed"
-            return response
-    return _show(request, draft, form)
+    response = _show(request, draft, form if form.errors else None)
+    if isinstance(form, ConnectForm):
+        # It may have added a key to the list behind the dialog.
+        response["HX-Trigger"] = "changed"
+    return response
 
 
 def _show(request: MemberRequest, draft: Draft, form: StepForm | None = None, notice: str = "") -> HttpResponse:

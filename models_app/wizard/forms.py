@@ -24,7 +24,7 @@ from models_app.wizard.draft import CUSTOM_PRESET, MODEL_LIMIT_FIELDS, PRICE_FIE
 from models_app.wizard.prices import price_fields
 
 NEW_KEY = "new"
-CALLERS = {CHAT: "OpenCode and most SDKs", RESPONSES: "Codex", MESSAGES: "Claude Code"}
+CALLERS = {CHAT: "OpenCode", RESPONSES: "Codex", MESSAGES: "Claude Code"}
 
 
 class StepForm(forms.Form):

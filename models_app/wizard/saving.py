@@ -28,6 +28,7 @@ class SaveForm(StepForm):
             raise InvalidRequest("The settings are incomplete. Go back and review them.")
         profile = draft.profile()
         current = profile.revision if profile else None
+        self.is_outdated = bool(profile and profile.generation != draft.generation)
         self.input = review.to_input()
         self.plan = revision_plan(draft.account_id, self.input, current)
         self.prices = price_summary(draft, review.cleaned_data)
@@ -36,7 +37,9 @@ class SaveForm(StepForm):
         self.was_verified = bool(
             profile and profile.verification == Outcome.VERIFIED and profile.revision.route == self.plan.route
         )
-        self.fields["acknowledged"].label = "I understand that agents on this profile can change files"
+        self.fields[
+            "acknowledged"
+        ].label = f"I understand that these let an agent change files: {', '.join(self.change.to_acknowledge)}"
         # A tick holds only for what it was given for.
         for name, subject in [("unverified", self.plan.route), ("acknowledged", self.change.to_acknowledge)]:
             if draft.ticked_for.get(name) != digest_of(subject):

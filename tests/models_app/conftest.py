@@ -1,8 +1,10 @@
 import os
+import subprocess
 
 import pytest
 from django.conf import settings
 
+from agentbill_site.management.commands.serve import JOBS
 from catalog import fetching
 from catalog.models import ForcedRefresh, ModelList
 from catalog.sources import PUBLIC
@@ -22,12 +24,17 @@ def beside_the_tests(home):
 
 @pytest.fixture(scope="package")
 def working_server(db, running_simulator, tmp_path_factory):
-    """A real server with its Celery worker, whose providers are the simulator's."""
+    """A real server and Celery worker on the simulator. No beat, which would fetch the catalog in mid-test."""
     home = tmp_path_factory.mktemp("working")
-    server = Server(**beside_the_tests(home), **running_simulator.env).start()
-    eventually(lambda: any((home / "broker").glob("*.exchange")), seconds=90)
-    yield server
-    server.stop()
+    server = Server("--no-jobs", **beside_the_tests(home), **running_simulator.env)
+    with subprocess.Popen(JOBS["Celery worker"], env=server.env, stdout=server.log, stderr=server.log) as worker:
+        try:
+            server.start()
+            eventually(lambda: any((home / "broker").glob("*.exchange")), seconds=90)
+            yield server
+        finally:
+            worker.kill()
+            server.kill()
     assert "Traceback" not in server.output(), server.output()
 
 
@@ -60,6 +67,6 @@ def publish(simulator):
         PUBLIC.row().delete()
         fetching.claim_due([PUBLIC])
         fetching.fetch(PUBLIC)
-        eventually(lambda: PUBLIC.row().exclude(fetched_at=None).exists())
+        assert PUBLIC.row().get().model_count
 
     return publish

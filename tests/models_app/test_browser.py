@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from tests.models_app.helpers import PROFILES, act, catalog_priced, per_token, public_model
+from tests.models_app.helpers import CREDENTIALS, PROFILES, act, catalog_priced, per_token, public_model, rotate
 from tests.support.browser import inspect, sign_in
 from tests.support.models import edit_profile, make_credential, make_profile, pricing
 
@@ -65,11 +65,11 @@ def test_by_keyboard_alone_from_no_credential_to_a_verified_profile_then_edit_an
     keys.press("Escape")
     expect(page.get_by_role("listbox")).to_be_hidden()
     keys.type("claude sonnet 4.6")
-    expect(page.get_by_role("listbox").get_by_role("option")).to_have_count(1)
     keys.press("ArrowDown")
     keys.press("Enter")
-    expect(page.locator("#model-chosen")).to_contain_text("Listed for your key")
+    expect(page.locator("#model-chosen")).to_contain_text("claude-sonnet-4-6$3.00 / $15.00Listed for your key")
     keys.press("Backspace")
+    expect(page.locator(".results")).to_have_attribute("data-query", "claude-sonnet-4-")
     keys.press("Enter")
     expect(dialog).to_contain_text("Choose a model from the results")
     at_step(page, "Model")
@@ -122,6 +122,7 @@ def test_by_keyboard_alone_from_no_credential_to_a_verified_profile_then_edit_an
     keys.press("Enter")
     expect(dialog).to_contain_text("Use a point for decimals")
     expect(page.get_by_label("Input price")).to_be_focused()
+    expect(page.get_by_text("Use a point for decimals")).to_be_in_viewport(ratio=1)
     at_step(page, "Review")
     inspect(page, "wizard-4-advanced")
     keys.press("Control+A")
@@ -212,7 +213,8 @@ def test_with_no_network_the_catalog_says_unavailable_and_typed_prices_still_mak
 
     at_step(page, "Review")
     page.get_by_label("Any combination").check()
-    page.get_by_label("Input price").fill("0.000003")
+    page.get_by_role("button", name="Enter the input price").click()
+    page.keyboard.type("0.000003")
     expect(page.locator("#prices")).to_contain_text("looks like a price per token")
     inspect(page, "wizard-4-typed")
     page.get_by_label("Model ID").fill("house-2")
@@ -245,6 +247,12 @@ def test_a_refused_credential_form_keeps_the_key_in_the_browser_only(page, opera
     page.get_by_label("New API key").fill("sk-next")
     page.keyboard.press("Enter")
     expect(row(page, "Work")).to_contain_text("key version 2")
+
+    rotate(operator, operator.data("GET", CREDENTIALS)["credentials"][0], "sk-elsewhere")
+    press(page, "Delete", row(page, "Work"))
+    press(page, "Delete credential")
+    expect(page.locator("#dialog")).to_contain_text("Work has changed since you opened it")
+    expect(row(page, "Work")).to_contain_text("key version 3")
 
 
 def test_the_api_docs_work_offline_under_the_policy_and_only_when_signed_in(page, operator):

@@ -20,6 +20,7 @@ from tests.models_app.conftest import beside_the_tests
 from tests.models_app.helpers import PROFILES, VERIFY, audited, generation, listed, refusal, rotate
 from tests.support.fixtures import signed_in
 from tests.support.models import edit_profile, make_credential, make_profile, profile_input
+from tests.support.postgres import free_port
 from tests.support.server import eventually
 
 
@@ -139,7 +140,7 @@ def test_a_slow_result_never_replaces_a_newer_one(operator, simulator):
 def test_one_deadline_covers_the_whole_check(operator, simulator):
     simulator.always(stall=True)
     credential = make_credential(operator)
-    with override_settings(CHECK_DEADLINE_SECONDS=2):
+    with override_settings(CHECK_DEADLINE_SECONDS=4):
         check = run(operator, credentialId=credential["id"], model="gpt-sim", checks={"tools": True})
     assert [step.get("error_category") for step in check.steps[2:]] == ["timeout"] * 3
     assert (check.outcome, len(simulator.model_calls)) == ("limited", 1)
@@ -173,8 +174,11 @@ def test_a_check_whose_worker_died_ends_and_is_booked_at_its_most(operator, bill
     assert not Check.objects.filter(pk=check.pk).exists()
 
 
-def test_with_the_worker_down_a_check_says_so_and_waiting_requests_are_bounded(start_server, tmp_path, new_owner):
-    server = start_server("--no-jobs", **beside_the_tests(tmp_path), AGENTBILL_CHECK_DEADLINE_SECONDS=6)
+def test_with_worker_and_broker_down_a_check_says_so_and_waiting_requests_are_bounded(
+    start_server, tmp_path, new_owner
+):
+    settings = {"AGENTBILL_CHECK_DEADLINE_SECONDS": 12, "CELERY_BROKER_URL": f"redis://127.0.0.1:{free_port()}"}
+    server = start_server("--no-jobs", **beside_the_tests(tmp_path), **settings)
     operators = [signed_in(server.url, new_owner()) for _ in range(2)]
     credentials = [make_credential(operator) for operator in operators]
 

@@ -86,6 +86,7 @@ def test_a_custom_upstream_is_judged_at_save(operator):
     custom = make_credential(operator, "custom")
     assert "needs a custom upstream URL" in refused_create(operator, custom)
     assert "not a public host" in refused_create(operator, custom, customUpstreamUrl="https://localhost/v1/chat")
+    assert "1,024 characters" in refused_create(operator, custom, customUpstreamUrl=URL + "é" * 900)
     assert "query string" in refused_create(operator, custom, customUpstreamUrl=f"{URL}?api-version=1")
 
 
