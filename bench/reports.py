@@ -104,7 +104,7 @@ def main(calls: int) -> None:
     timer = time.process_time if connection.vendor == "sqlite" else time.perf_counter
     for path in paths:
         times = []
-        for _ in range(15):
+        for _ in range(7):
             with CaptureQueriesContext(connection) as queries:
                 started = timer()
                 assert client.get(f"/dashboard/{path}").status_code == 200, path

@@ -9,7 +9,7 @@ from accounts.clock import DAY_MS
 from accounts.errors import InvalidRequest
 from accounts.models import ApiKey
 from budgets import selectors
-from budgets.models import Call, Decision, Run, SpendPolicy, Total
+from budgets.models import Budget, Call, Decision, Run, SpendPolicy, Total
 from budgets.reporting.charts import MAX_SERIES, SpendChart, spend_chart
 from budgets.reporting.periods import Period, day_number, month_end, today
 from budgets.reporting.reports import DIMENSIONS, Line, report_for
@@ -31,6 +31,13 @@ class Standing(NamedTuple):
 
     spent: int
     window: Window
+
+    @property
+    def budget(self) -> Budget:
+        """The window, with what open spawned runs have spent shown as spent. The window itself holds their caps."""
+        counted = self.window.budget
+        held = min(max(counted.committed - self.spent, 0), counted.reserved)
+        return Budget(limit=counted.limit, settled=counted.committed - held, reserved=held, unreconciled=0)
 
 
 class Step(NamedTuple):

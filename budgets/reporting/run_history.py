@@ -76,7 +76,7 @@ class Node(NamedTuple):
 
 
 def run_tree(root: Run) -> list[Node]:
-    """The run, then its newest descendants, each below its parent. Two queries."""
+    """The run, then its newest descendants, each below its parent. At most two queries."""
     table = Run._meta.db_table
     levels = ["level0 AS (SELECT CAST(%s AS bigint) AS id)"] + [
         f"level{depth} AS (SELECT id FROM {table} WHERE parent_id IN (SELECT id FROM level{depth - 1})"
