@@ -94,7 +94,7 @@ def main(calls: int) -> None:
     client.force_login(Member.objects.first() or fill(calls))
     today = clock.from_ms(clock.now_ms()).date()
     paths = [f"overview?by={by}" for by in ("profile", "agent", "customer", "key")]
-    for days in (30, 75):
+    for days in (30, 60):
         period = f"from={today - timedelta(days - 1)}&to={today}"
         paths += [f"reports?{period}&by={by}" for by in ("day", "agent", "customer", "member")]
         paths += [f"api/v1/reports?{period}&by={by}" for by in ("day", "customer")]

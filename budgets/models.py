@@ -257,7 +257,7 @@ class Total(Row, TokenCounts):
         constraints = [models.UniqueConstraint(fields=["account", *rows.Total.identity], name="one_total")]
         indexes = [
             models.Index(
-                fields=["account", "span", "value", "day", "micros"],
+                fields=["account", "dimension", "span", "value", "day", "micros"],
                 condition=Q(dimension="customer"),
                 name="total_by_customer",
             ),

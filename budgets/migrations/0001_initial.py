@@ -543,7 +543,7 @@ class Migration(migrations.Migration):
             model_name="total",
             index=models.Index(
                 condition=models.Q(("dimension", "customer")),
-                fields=["account", "span", "value", "day", "micros"],
+                fields=["account", "dimension", "span", "value", "day", "micros"],
                 name="total_by_customer",
             ),
         ),
