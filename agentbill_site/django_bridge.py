@@ -1,8 +1,10 @@
 """Runs Django on a fixed pool of threads. Its own ASGI handler would open a database connection per request."""
 
+import asyncio
 import sys
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import Any
 
 from a2wsgi import WSGIMiddleware
@@ -20,7 +22,18 @@ SWITCH_SECONDS_BESIDE_A_PAGE = 0.00005
 
 _open_requests = 0
 _django: Any = get_wsgi_application()
-_pool: Any = WSGIMiddleware(_django, workers=THREADS)
+
+
+def _respond(environ: dict[str, Any], start_response: Any) -> Iterator[bytes]:
+    """The server drops what is sent to a client that has left, so an export would otherwise run on to its end."""
+    with closing(_django(environ, start_response)) as response:
+        for chunk in response:
+            yield chunk
+            if environ["asgi.scope"]["client_left"].is_set():
+                return
+
+
+_pool: Any = WSGIMiddleware(_respond, workers=THREADS)  # type: ignore[arg-type]
 
 
 @contextmanager
@@ -45,5 +58,17 @@ async def django_app(scope: Scope, receive: Receive, send: Send) -> None:
     async def replay() -> Message:
         return {"type": "http.request", "body": body or b""}
 
-    with _agents_first():
-        await _pool({**scope, "headers": [*headers, (b"content-length", b"%d" % length)]}, replay, send)
+    client_left = threading.Event()
+
+    async def watch() -> None:
+        # The rest of an oversized body is left unread.
+        if body is not None and (await receive())["type"] == "http.disconnect":
+            client_left.set()
+
+    watching = asyncio.create_task(watch())
+    headers.append((b"content-length", b"%d" % length))
+    try:
+        with _agents_first():
+            await _pool({**scope, "headers": headers, "client_left": client_left}, replay, send)
+    finally:
+        watching.cancel()

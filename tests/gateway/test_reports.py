@@ -27,7 +27,10 @@ def test_every_report_and_export_equals_the_bill_once_a_lost_call_is_corrected(g
     bill = simulator.bill_micros
     for by in DIMENSIONS:
         assert sum(costs(report(operator, by, period="this-month")).values()) == bill
-        assert sum(Decimal(row["cost_usd"]) for row in download(operator, "report", by=by, period="this-month")) * 10**6 == bill
+        assert (
+            sum(Decimal(row["cost_usd"]) for row in download(operator, "report", by=by, period="this-month")) * 10**6
+            == bill
+        )
     assert costs(report(operator, "member")) == {operator.member.email: bill}
     rows = download(operator, "charges")
     assert [row["kind"] for row in rows] == ["charge"] * 6 + ["unreconciled", "correction", "correction"]
@@ -53,7 +56,10 @@ def test_the_lower_of_a_keys_policy_and_its_own_limit_refuses_and_the_panel_says
     def refused_at():
         assert agent.http.post(calls.path, json=calls.body()).status_code == 402
         refusal = operator.data("GET", "/refusals")["refusals"][0]
-        assert (refusal["refusedBy"], refusal["limit"]) == ("key_day", window(operator, "key", "day")["effectiveLimitMicros"])
+        assert (refusal["refusedBy"], refusal["limit"]) == (
+            "key_day",
+            window(operator, "key", "day")["effectiveLimitMicros"],
+        )
         return refusal["limit"]
 
     assert refused_at() == 50

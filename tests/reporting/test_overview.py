@@ -30,7 +30,12 @@ def limit(operator, period, micros):
 
 def test_the_overview_shows_limits_the_dearest_runs_what_runs_and_what_was_refused(operator, agent):
     assert operator.http.get("/").headers["location"] == "/dashboard/overview"
-    assert operator.data("GET", "/overview")["checklist"] == dict(profile=False, key=True, call=False, limit=False)
+    assert operator.data("GET", "/overview")["checklist"] == {
+        "profile": False,
+        "key": True,
+        "call": False,
+        "limit": False,
+    }
     limit(operator, "day", 25)
     for number in range(1, 7):
         spend(operator, number, run=f"run-{number}", agent=f"agent-{number}")
@@ -99,7 +104,12 @@ def test_a_ceiling_is_suggested_from_enough_runs_and_one_runaway_does_not_set_it
     assert suggested() is None
     for number in range(1, 20):
         spend(operator, number * 10_000, run=f"run-{number}")
-    assert [suggested()[name] for name in ("runs", "median", "percentile95", "ceiling")] == [20, 10**5, 190_000, 240_000]
+    assert [suggested()[name] for name in ("runs", "median", "percentile95", "ceiling")] == [
+        20,
+        10**5,
+        190_000,
+        240_000,
+    ]
     assert suggested(unit="token") is suggested(stranger) is None
 
 

@@ -8,15 +8,17 @@ from decimal import Decimal
 
 import pytest
 from django.db import connection
+from django.db.models import F
 
 from accounts.errors import LimitExceeded
 from budgets.ledger.batch import apply, apply_batch
-from budgets.models import Call, Entry
+from budgets.models import Call, Entry, Total
 from budgets.reporting import charges, csv_stream, exports, reports
 from budgets.reporting.periods import Period, preset
 from budgets.rules.book import Caller
 from budgets.rules.corrections import Correct
 from tests.reporting.history import Spend, at, costs, download, report, spend
+from tests.support.server import eventually
 
 MARCH = {"from": "2025-03-01", "to": "2025-03-31"}
 
@@ -154,3 +156,16 @@ def test_a_bad_question_gets_an_answer_that_names_the_cause(operator):
         for path in ("/dashboard/reports", "/dashboard/api/v1/reports"):
             answer = operator.http.get(f"{path}?{query}")
             assert (answer.status_code, cause in answer.text) == (400, True), query
+
+
+def test_an_abandoned_export_stops_and_frees_its_place(operator):
+    spend(operator, 5)
+    # As long as a history of billions of calls: it ends only by being abandoned.
+    Total.of(operator.account.pk).update(last_serial=F("last_serial") + 10**11)
+
+    def opens():
+        with operator.http.stream("GET", "/dashboard/api/v1/reports/charges.csv") as response:
+            return response.status_code == 200
+
+    for _ in range(csv_stream.MAX_EXPORTS + 1):
+        eventually(opens)
