@@ -1,6 +1,7 @@
 """The dashboard's JSON API, gathered from the apps."""
 
 import accounts.api
+import budgets.alerts.api
 import budgets.api
 import budgets.control_api
 import budgets.corrections
@@ -15,6 +16,7 @@ api = build_api()
 api.add_router("", accounts.api.router)
 # Before the run's own route, whose task_ref would take in "/stop".
 api.add_router("", budgets.control_api.router)
+api.add_router("", budgets.alerts.api.router)
 api.add_router("", budgets.api.router)
 api.add_router("", budgets.corrections.router)
 api.add_router("", gateway.api.router)

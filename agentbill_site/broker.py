@@ -27,7 +27,13 @@ class Channel(filesystem.Channel):
     def _put(self, queue: str, payload: Any, **kwargs: Any) -> None:  # type: ignore[override]
         draft = self.control_folder / f"{time.time_ns()}_{uuid.uuid4()}"
         draft.write_text(dumps(payload))
-        draft.rename(f"{draft}.{queue}.msg")
+        headers, ending = payload.get("headers", {}), f".{queue}.msg"
+        # A task without arguments is a tick of the schedule. One is enough, however long no worker runs.
+        if (headers.get("argsrepr"), headers.get("kwargsrepr")) == ("()", "{}"):
+            ending = f"_{headers['task'].replace('.', '-')}{ending}"
+            for earlier in self.control_folder.glob(f"*{ending}"):
+                earlier.unlink(missing_ok=True)
+        draft.rename(f"{draft}{ending}")
 
 
 class Transport(filesystem.Transport):

@@ -97,3 +97,18 @@ def database(home: Path) -> dict[str, Any]:
         }
     # Every connection belongs to a thread of a fixed pool, so they can all stay open.
     return {**config, "CONN_MAX_AGE": None, "CONN_HEALTH_CHECKS": True}
+
+
+def email() -> dict[str, Any]:
+    """Django's EMAIL_ settings."""
+    if not (url := text("EMAIL_URL")):
+        return {}
+    ports = {"smtp": 25, "smtp+tls": 587, "smtp+ssl": 465}
+    try:
+        parts = urlsplit(url)
+        port = parts.port or ports[parts.scheme]
+        if parts.hostname and parts.scheme in ports:
+            return {**environ.Env.email_url_config(url), "EMAIL_PORT": port}
+    except (KeyError, ValueError):
+        pass
+    raise ImproperlyConfigured("EMAIL_URL must look like smtp+tls://user:password@host:587, or use smtp+ssl or smtp.")

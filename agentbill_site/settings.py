@@ -66,6 +66,7 @@ INSTALLED_APPS = [
     "catalog",
     "models_app",
     "budgets",
+    "budgets.alerts",
     "gateway",
     "agentbill_site",
 ]
@@ -166,8 +167,17 @@ CELERY_BEAT_SCHEDULE = {
         "models_app.tasks.sweep_checks": 60,
         "budgets.tasks.expire_holds": 60,
         "budgets.tasks.prune_ledger": 3600,
+        "budgets.alerts.tasks.prune_alerts": 24 * 3600,
     }.items()
 }
+# This scheduler sends the message only when an alert is waiting.
+CELERY_BEAT_SCHEDULER = "budgets.alerts.beat:Scheduler"
+CELERY_BEAT_SCHEDULE["alerts"] = {"task": "budgets.alerts.tasks.dispatch_alerts", "schedule": 1}
+
+SENDS_EMAIL = bool(env.text("EMAIL_URL"))
+vars().update(env.email())
+EMAIL_TIMEOUT = 10
+DEFAULT_FROM_EMAIL = env.text("AGENTBILL_EMAIL_FROM") or f"AgentBill <agentbill@{_public.hostname}>"
 
 LOGGING = {
     "version": 1,

@@ -16,6 +16,7 @@ urlpatterns = [
     path("", include("accounts.urls")),
     path("dashboard/", include("budgets.urls")),
     path("dashboard/", include("budgets.reporting.urls")),
+    path("dashboard/", include("budgets.alerts.urls")),
     path("dashboard/", include("models_app.urls")),
     path("dashboard/", include("gateway.urls")),
     # Staff use the one throttled sign-in and the one password form.

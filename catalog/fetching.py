@@ -13,6 +13,7 @@ from datetime import datetime, timedelta
 import msgspec
 from django.db import transaction
 from django.db.models import Q
+from django.dispatch import Signal
 from django.utils import timezone
 
 from accounts.errors import LimitExceeded
@@ -25,6 +26,10 @@ from catalog.sources import CLAIM_LASTS, Freshness, Source, freshness, sources_f
 BACKOFF = timedelta(seconds=60)
 REFRESH_WINDOW = timedelta(seconds=30)
 POLL_SECONDS = 0.05
+
+# Both are sent inside the transaction that stores the outcome; the second with `source`.
+public_list_changed = Signal()
+key_rejected = Signal()
 
 
 def claim_due(sources: Sequence[Source]) -> list[Source]:
@@ -57,23 +62,32 @@ def fetch(source: Source, *, key: str = "", auth_mode: str = BEARER) -> None:
         fail(source, error.category, started=started)
         return
     content = msgspec.json.encode(models)
-    # An update, so that a listing forgotten meanwhile stays gone and a worker taken for lost changes nothing.
-    source.row().filter(started_at=started).update(
-        content=content,
-        format=FORMAT,
-        digest=hashlib.sha256(content).hexdigest(),
-        model_count=len(models),
-        fetched_at=timezone.now(),
-        error="",
-        failed_at=None,
-        claimed_at=None,
-        started_at=None,
-    )
+    digest = hashlib.sha256(content).hexdigest()
+    with transaction.atomic():
+        is_news = source.is_public and not source.row().filter(digest=digest).exists()
+        # An update, so that a listing forgotten meanwhile stays gone and a worker taken for lost changes nothing.
+        ours = source.row().filter(started_at=started)
+        stored = ours.update(
+            content=content,
+            format=FORMAT,
+            digest=digest,
+            model_count=len(models),
+            fetched_at=timezone.now(),
+            error="",
+            failed_at=None,
+            claimed_at=None,
+            started_at=None,
+        )
+        if stored and is_news:
+            public_list_changed.send(ModelList)
 
 
+@transaction.atomic
 def fail(source: Source, error: str = "credential_unavailable", *, started: datetime | None = None) -> None:
     """Ends a claim without a new copy. A worker that cannot get the key calls this instead of `fetch`."""
     ours = source.row().filter(started_at=started)
+    if error == "authentication":
+        key_rejected.send(ModelList, source=source)
     ours.update(error=error, failed_at=timezone.now(), claimed_at=None, started_at=None)
 
 

@@ -62,6 +62,21 @@ def check_custom_url(typed: str, *, field: str = "customUpstreamUrl") -> str:
     return stored
 
 
+def check_webhook_url(typed: str) -> str:
+    """The URL to store for a receiver of alerts, which may have a query. Raises InvalidInput, which never quotes it."""
+    text = typed.strip()
+    before_query, _, query = text.partition("?")
+    if not re.match("https?://.", text, re.IGNORECASE):
+        raise InvalidInput("Enter the whole URL, starting with https://.", field="url")
+    if len(text) > MAX_URL_LENGTH or "#" in text or not re.fullmatch("[!-~]*", query):
+        message = f"The URL can be at most {MAX_URL_LENGTH:,} characters, with no spaces or fragment."
+        raise InvalidInput(message, field="url")
+    if problem := _spelling_problem(before_query) or _origin_problem(text):
+        raise InvalidInput(problem, field="url")
+    url = httpx.URL(text)
+    return _origin(url) + url.raw_path.decode()
+
+
 def destination(provider: Provider | None, url: str) -> str:
     """Where a request for a stored URL goes. A registry provider's key goes to that provider and nowhere else."""
     if provider and provider.origin:
@@ -217,9 +232,10 @@ def stream(
     max_bytes: int,
     headers: Mapping[str, str] | None = None,
     json: Any = None,
+    content: bytes | None = None,
     resolver: Resolver = system_resolver,
 ) -> Iterator[StreamedReply]:
-    """A GET, or with `json` a POST. Any status is an answer, a redirect too. Raises OutboundError."""
+    """A GET, or with `json` or `content` a POST. Any status is an answer, a redirect too. Raises OutboundError."""
     target = httpx.URL(destination(provider, url))
     host, port = _host_and_port(target)
     with ExitStack() as cleanup:
@@ -228,10 +244,11 @@ def stream(
             # The transport alone, without httpx's client: it follows no redirect and reads no proxy setting.
             transport = cleanup.enter_context(httpx.HTTPTransport(verify=tls_context()))
             message = httpx.Request(
-                "GET" if json is None else "POST",
+                "GET" if json is None and content is None else "POST",
                 target,
                 headers={"user-agent": "AgentBill", "accept-encoding": "gzip", **(headers or {})},
                 json=json,
+                content=content,
                 extensions={"sni_hostname": host.rstrip("."), "trace": _cut_off_at(deadline, cleanup)},
             )
             response = _send(transport, message, addresses, deadline)

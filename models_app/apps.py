@@ -7,6 +7,7 @@ class ModelsConfig(AppConfig):
     verbose_name = "Models"
 
     def ready(self) -> None:
+        import models_app.alerts  # noqa: F401
         from models_app.static_profiles import check_profiles_file
 
         register(check_profiles_file)

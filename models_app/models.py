@@ -49,6 +49,8 @@ class Credential(SealedModel, Verifiable):
     auth_mode = models.CharField(max_length=16)
     status = models.CharField(max_length=8, choices=Status, default=Status.ACTIVE)
     key_version = models.PositiveIntegerField(default=1)
+    # The version that the provider has rejected since the last check that passed.
+    rejected_key_version = models.PositiveIntegerField(default=0)
     generation = models.PositiveIntegerField(default=1)
     created_at = models.DateTimeField(default=timezone.now)
     updated_at = models.DateTimeField(default=timezone.now)

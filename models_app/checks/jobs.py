@@ -21,7 +21,7 @@ from accounts.models import Account
 from catalog.outbound import Deadline
 from catalog.prices import Pricing, Rates, Tokens, cost, resolve
 from catalog.providers import CHAT
-from models_app import catalogs, jobs
+from models_app import alerts, catalogs, jobs
 from models_app.checks.probe import STEPS, Charge, Probe, step, worst_charges
 from models_app.checks.results import DRAFT_TTL
 from models_app.inputs import CheckRequest
@@ -220,6 +220,10 @@ def _store_latest(check: Check, key_outcome: str) -> None:
     older = Q(checked_at=None) | Q(checked_at__lte=check.created_at)
     credential = credential_list(check.account_id).filter(older, pk=check.credential_id, key_version=check.key_version)
     profile = Profile.objects.filter(older, active_revision=check.revision_id)
+    if key_outcome == Outcome.VERIFIED:
+        credential.update(rejected_key_version=0)
+    elif any(one.get("error_category") == "auth" for one in check.steps) and credential.exists():
+        alerts.credential_rejected(check.credential_id, check.key_version, during="a connection check")
     for target, outcome in [(credential, key_outcome), (profile, check.outcome)]:
         if outcome != Outcome.NOT_TESTED:
             target.update(verification=outcome, checked_at=check.created_at)

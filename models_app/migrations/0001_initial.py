@@ -51,6 +51,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("key_version", models.PositiveIntegerField(default=1)),
+                ("rejected_key_version", models.PositiveIntegerField(default=0)),
                 ("generation", models.PositiveIntegerField(default=1)),
                 ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
                 ("updated_at", models.DateTimeField(default=django.utils.timezone.now)),

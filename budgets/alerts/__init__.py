@@ -1,0 +1,1 @@
+"""Delivers the outbox of alerts to the channels that an account has set up."""
