@@ -1,8 +1,7 @@
 from typing import Any
 
-from allauth.account.models import EmailAddress
+from django.apps import apps
 from django.contrib import admin
-from django.contrib.auth.models import Group
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
@@ -11,11 +10,13 @@ from django.urls import URLPattern, path
 from accounts import keys, members
 from accounts.forms import AccountForm
 from accounts.http import problems_on, render_form, submitted
-from accounts.models import Account, ApiKey, AuditEvent, Member
+from accounts.models import Account, ApiKey, AuditEvent, Invitation, Member
 from accounts.support import SupportAdmin, staff_member
 
 # Libraries register these with forms that edit without an audit entry.
-admin.site.unregister([Group, EmailAddress])
+for model in apps.get_models():
+    if model.__module__.startswith(("allauth.", "django.")) and admin.site.is_registered(model):
+        admin.site.unregister(model)
 
 
 def show_recovery_links(request: HttpRequest, people: list[Member]) -> HttpResponse:
@@ -46,7 +47,7 @@ class AccountAdmin(SupportAdmin):
 
 @admin.register(Member)
 class MemberAdmin(SupportAdmin):
-    list_display = ["email", "account", "is_staff", "last_login"]
+    list_display = ["email", "account", "role", "is_active", "is_staff", "last_login"]
     exclude = ["password"]
     search_fields = ["email", "account__name"]
     actions = ["issue_recovery_link"]
@@ -54,6 +55,13 @@ class MemberAdmin(SupportAdmin):
     @admin.action(description="Issue a recovery link")
     def issue_recovery_link(self, request: HttpRequest, selected: QuerySet[Member]) -> HttpResponse:
         return show_recovery_links(request, list(selected))
+
+
+@admin.register(Invitation)
+class InvitationAdmin(SupportAdmin):
+    list_display = ["email", "account", "role", "expires_at"]
+    exclude = ["digest"]
+    search_fields = ["email", "account__name"]
 
 
 @admin.register(ApiKey)

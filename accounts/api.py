@@ -23,6 +23,7 @@ YEAR_3000_MS = 32_503_680_000_000
 class SignIn(Input):
     email: str = Field(max_length=254)
     password: str = Field(max_length=4096)
+    code: str | None = Field(None, max_length=32)
 
 
 class Session(Output):
@@ -89,7 +90,7 @@ def session_get(request: MemberRequest) -> dict[str, Any]:
 
 @router.post("/session", response=Session)
 def session_create(request: MemberRequest, body: SignIn) -> dict[str, Any]:
-    script_sign_in(request, email=body.email, password=body.password)
+    script_sign_in(request, email=body.email, password=body.password, code=body.code)
     return session_get(request)
 
 

@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from accounts.audit import audit_record
 from accounts.configuration import configuration_change
-from accounts.errors import InvalidInput, NotFound, Unauthorized
+from accounts.errors import Forbidden, InvalidInput, NotFound, Unauthorized
 from accounts.models import Account, ApiKey, Member
 from accounts.money import MICROS_PER_DOLLAR
 
@@ -46,6 +46,9 @@ def key_create(
         raise InvalidInput("expiresAt: must be in the future, in milliseconds since 1970.")
     secret = f"agb_{secrets.token_hex(24)}"
     with transaction.atomic():
+        # Locked, so that a key cannot slip past the removal or demotion that revokes the member's others.
+        if not Member.objects.select_for_update().get(pk=actor.pk).can_change:
+            raise Forbidden("A viewer cannot have API keys.")
         key = ApiKey.objects.create(
             account=account,
             member=actor,

@@ -1,5 +1,8 @@
 """Creating accounts and the people in them, and letting those people back in."""
 
+from typing import Any
+
+from allauth.mfa.models import Authenticator
 from django.conf import settings
 from django.contrib.auth.password_validation import validate_password
 from django.contrib.auth.tokens import default_token_generator
@@ -12,7 +15,7 @@ from django.utils.http import urlsafe_base64_encode
 
 from accounts.audit import Actor, audit_record
 from accounts.errors import Conflict, InvalidInput, NotFound
-from accounts.models import Account, Member
+from accounts.models import Account, Member, Role
 
 
 def first_owner_is_missing() -> bool:
@@ -48,7 +51,7 @@ def account_create(
 ) -> Member:
     """A new account and its owner. Without a password, the owner sets one through a recovery link."""
     account = Account.objects.create(name=name, is_first=is_first or None)
-    owner = _member_create(email=email, account=account, password=password)
+    owner = member_create(email=email, account=account, password=password, role=Role.OWNER)
     audit_record(
         account_id=account.pk,
         actor=actor,
@@ -63,11 +66,12 @@ def account_create(
 @transaction.atomic
 def staff_set(*, actor: Actor, email: str, is_staff: bool) -> Member:
     """Gives or takes access to the support admin. An unknown address becomes a staff user with no account."""
-    if is_staff and not Member.objects.filter(email=_normalize(email)).exists():
-        _member_create(email=email, account=None, password=None)
+    if is_staff and not Member.objects.filter(email=normalize_email(email), is_active=True).exists():
+        member_create(email=email, account=None, password=None, role=Role.VIEWER)
     member = member_get(email=email)
     member.is_staff = is_staff
-    member.save(update_fields=["is_staff"])
+    member.is_active = is_staff or member.account_id is not None
+    member.save(update_fields=["is_staff", "is_active"])
     member_audit(member, actor, "member.staff_granted" if is_staff else "member.staff_removed")
     return member
 
@@ -80,30 +84,42 @@ def recovery_link_issue(*, actor: Actor, member: Member) -> str:
 
 
 def member_get(*, email: str) -> Member:
-    member = Member.objects.filter(email=_normalize(email)).first()
+    member = Member.objects.filter(email=normalize_email(email), is_active=True).first()
     if member is None:
         raise NotFound(f"No member has the address {email}.")
     return member
 
 
-def member_audit(member: Member, actor: Actor, action: str) -> None:
+def member_audit(member: Member, actor: Actor, action: str, details: dict[str, Any] | None = None) -> None:
     audit_record(
-        account_id=member.account_id, actor=actor, action=action, subject_type="member", subject_id=member.email
+        account_id=member.account_id,
+        actor=actor,
+        action=action,
+        subject_type="member",
+        subject_id=member.email,
+        details=details,
     )
 
 
-def _normalize(email: str) -> str:
+def normalize_email(email: str) -> str:
     return email.strip().lower()
 
 
-def _member_create(*, email: str, account: Account | None, password: str | None) -> Member:
-    member = Member(email=_normalize(email), account=account)
+def checked_email(typed: str) -> str:
     try:
-        validate_email(member.email)
+        validate_email(email := normalize_email(typed))
     except ValidationError:
-        raise InvalidInput(f"{email!r} is not an email address.", field="email") from None
-    if Member.objects.filter(email=member.email).exists():
-        raise Conflict(f"{member.email} is already a member.", field="email")
+        raise InvalidInput(f"{typed!r} is not an email address.", field="email") from None
+    return email
+
+
+def member_create(*, email: str, account: Account | None, password: str | None, role: str) -> Member:
+    """Call it in a transaction. Someone who was removed gets their old row, but none of their old ways in."""
+    member, is_new = Member.objects.select_for_update().get_or_create(email=checked_email(email))
+    if member.is_active and not is_new:
+        raise Conflict(f"{member.email} is already a member on this server.", field="email")
+    Authenticator.objects.filter(user=member).delete()
+    member.account, member.role, member.is_active = account, role, True
     member.set_password(password)
     member.save()
     return member

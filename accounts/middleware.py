@@ -26,10 +26,13 @@ from accounts.errors import (
 from accounts.http import MemberRequest, go_to
 from accounts.json_api import API_PREFIX, problem_response
 from accounts.json_input import MAX_BODY_BYTES, storable, too_large
+from accounts.models import Account
 
 logger = logging.getLogger(__name__)
 
 SESSION_PATH = f"{API_PREFIX}session"
+OWNERS_PATHS = ("/dashboard/team/", f"{API_PREFIX}team/")
+READING = ("GET", "HEAD", "OPTIONS")
 
 
 def refuse(request: HttpRequest, problem: Problem) -> HttpResponse:
@@ -77,14 +80,22 @@ class MembersOnlyMiddleware(MiddlewareMixin):
     """Everything under /dashboard needs a signed-in member, and sees that member's account only."""
 
     def process_view(self, request: MemberRequest, view: Callable[..., Any], *args: Any) -> HttpResponse | None:
-        if request.path.startswith(API_PREFIX):
-            try:
+        try:
+            if request.path.startswith(API_PREFIX):
                 self._admit_script(request)
-            except Problem as problem:
-                return problem_response(problem)
-        elif request.path.startswith("/dashboard/"):
-            return self._admit_person(request)
+            elif request.path.startswith("/dashboard/"):
+                return self._admit_person(request)
+        except Problem as problem:
+            return refuse(request, problem)
         return None
+
+    def _enter_account(self, request: MemberRequest, account: Account) -> None:
+        """The one rule for roles. A member's own sign-in settings are under /accounts, out of its reach."""
+        if request.path.startswith(OWNERS_PATHS) and not request.user.is_owner:
+            raise Forbidden("Only an owner can manage the team.", code="forbidden_role")
+        if not (request.user.can_change or request.method in READING or request.path == SESSION_PATH):
+            raise Forbidden("A viewer cannot change anything. Ask an owner for another role.", code="forbidden_role")
+        request.account = account
 
     def _admit_person(self, request: MemberRequest) -> HttpResponse | None:
         if request.user.is_anonymous:
@@ -92,7 +103,7 @@ class MembersOnlyMiddleware(MiddlewareMixin):
             return go_to(request, redirect_to_login(came_from).url)
         if request.user.account is None:
             return redirect("admin:index")
-        request.account = request.user.account
+        self._enter_account(request, request.user.account)
         return None
 
     def _admit_script(self, request: MemberRequest) -> None:
@@ -102,8 +113,8 @@ class MembersOnlyMiddleware(MiddlewareMixin):
                 raise Unauthorized(f"Sign in first: POST {SESSION_PATH}.", code="session_ended")
             if request.user.account is None:
                 raise Forbidden("This staff user belongs to no account.")
-            request.account = request.user.account
-        if request.method in ("GET", "HEAD", "OPTIONS"):
+            self._enter_account(request, request.user.account)
+        if request.method in READING:
             return
         origin = request.headers.get("Origin")
         if origin is None and not signing_in:

@@ -20,11 +20,18 @@ class Account(models.Model):
         return self.name
 
 
+class Role(models.TextChoices):
+    OWNER = "owner"
+    OPERATOR = "operator"
+    VIEWER = "viewer"
+
+
 class Member(AbstractBaseUser):
-    """Someone who signs in: an operator of one account, support staff, or both."""
+    """Someone who signs in: a member of one account, support staff, or both. Someone who is neither is inactive."""
 
     email = models.EmailField(unique=True)
     account = models.ForeignKey(Account, models.PROTECT, null=True, blank=True, related_name="members")
+    role = models.CharField(max_length=8, choices=Role, default=Role.VIEWER)
     is_active = models.BooleanField(default=True)
     is_staff = models.BooleanField(default=False)
     created_at = models.DateTimeField(default=timezone.now)
@@ -33,12 +40,37 @@ class Member(AbstractBaseUser):
 
     USERNAME_FIELD = EMAIL_FIELD = "email"
 
+    @property
+    def is_owner(self) -> bool:
+        return self.role == Role.OWNER
+
+    @property
+    def can_change(self) -> bool:
+        return self.role in (Role.OWNER, Role.OPERATOR)
+
     def has_module_perms(self, app_label: str) -> bool:
         return self.is_active and self.is_staff
 
     def has_perm(self, perm: str, obj: Any = None) -> bool:
         # Staff read everything. What they may change is a short list of audited actions in the admin.
         return self.is_active and self.is_staff and ".view_" in perm
+
+
+class Invitation(models.Model):
+    """Deleted when it is used or revoked; the audit log keeps its story."""
+
+    account = models.ForeignKey(Account, models.PROTECT, db_index=False)
+    email = models.EmailField()
+    role = models.CharField(max_length=8, choices=Role)
+    digest = models.CharField(max_length=64, unique=True)
+    invited_by = models.ForeignKey(Member, models.PROTECT, related_name="+")
+    expires_at = models.DateTimeField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["account", "email"], name="one_invitation_per_address")]
+
+    def __str__(self) -> str:
+        return self.email
 
 
 def new_key_id() -> str:

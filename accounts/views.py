@@ -15,6 +15,7 @@ from accounts.audit import audit_list
 from accounts.errors import NotFound
 from accounts.forms import FirstOwnerForm, KeyForm
 from accounts.http import MemberRequest, go_to, problems_on, render_form, render_live, submitted
+from accounts.sign_in import sign_in_as
 
 
 def setup(request: HttpRequest, token: str) -> HttpResponse:
@@ -31,12 +32,12 @@ def setup(request: HttpRequest, token: str) -> HttpResponse:
 class Recover(PasswordResetConfirmView):
     template_name = "accounts/recover.html"
     success_url = reverse_lazy("home")
-    post_reset_login = True
 
     @transaction.atomic
     def form_valid(self, form: Any) -> HttpResponse:
         members.member_audit(form.user, form.user, "member.password_changed")
-        return super().form_valid(form)
+        super().form_valid(form)
+        return sign_in_as(self.request, form.user)
 
 
 @require_GET

@@ -1,6 +1,7 @@
 """The dashboard's JSON API, gathered from the apps."""
 
 import accounts.api
+import accounts.team.api
 import budgets.alerts.api
 import budgets.api
 import budgets.control_api
@@ -14,6 +15,7 @@ from accounts.json_api import build_api
 
 api = build_api()
 api.add_router("", accounts.api.router)
+api.add_router("", accounts.team.api.router)
 # Before the run's own route, whose task_ref would take in "/stop".
 api.add_router("", budgets.control_api.router)
 api.add_router("", budgets.alerts.api.router)

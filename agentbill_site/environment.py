@@ -3,6 +3,7 @@
 import base64
 import json
 import os
+import re
 import secrets
 import tempfile
 from collections.abc import Callable
@@ -112,3 +113,23 @@ def email() -> dict[str, Any]:
     except (KeyError, ValueError):
         pass
     raise ImproperlyConfigured("EMAIL_URL must look like smtp+tls://user:password@host:587, or use smtp+ssl or smtp.")
+
+
+def oidc_client() -> dict[str, Any] | None:
+    """The issuer and our client there, in allauth's form."""
+    names = [f"AGENTBILL_OIDC_{name}" for name in ("ISSUER", "CLIENT_ID", "CLIENT_SECRET")]
+    issuer, client_id, secret = values = [text(name) for name in names]
+    if not any(values):
+        return None
+    if not all(values):
+        raise ImproperlyConfigured(f"OIDC sign-in needs all of {', '.join(names)}.")
+    # The ID token is trusted because it comes straight from the issuer, over TLS.
+    if not re.match(r"https://.|http://(127\.0\.0\.1|localhost)(:\d+)?(/|$)", issuer):
+        raise ImproperlyConfigured(f"AGENTBILL_OIDC_ISSUER must start with https://, not {issuer!r}.")
+    return {
+        "provider_id": "sso",
+        "name": text("AGENTBILL_OIDC_NAME") or "single sign-on",
+        "client_id": client_id,
+        "secret": secret,
+        "settings": {"server_url": issuer.rstrip("/")},
+    }

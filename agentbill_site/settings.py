@@ -51,6 +51,7 @@ CACHES = {
 INSTALLED_APPS = [
     "allauth",
     "allauth.account",
+    "allauth.mfa",
     "django_htmx",
     "ninja",
     "template_partials",
@@ -148,6 +149,19 @@ ACCOUNT_SIGNUP_FIELDS = ["email*", "password1*"]
 ACCOUNT_USER_MODEL_USERNAME_FIELD = None
 ACCOUNT_EMAIL_VERIFICATION = "none"
 ACCOUNT_SESSION_REMEMBER = True
+ACCOUNT_DEFAULT_HTTP_PROTOCOL = _public.scheme
+MFA_ADAPTER = "accounts.two_factor.adapter.Adapter"
+MFA_TOTP_ISSUER = "AgentBill"
+MFA_TOTP_TOLERANCE = 1
+
+_oidc = env.oidc_client()
+OIDC_NAME: str = _oidc["name"] if _oidc else ""
+if _oidc:
+    # Only when in use, since they bring an HTTP client and a JWT library into every process.
+    INSTALLED_APPS[:0] = ["allauth.socialaccount", "allauth.socialaccount.providers.openid_connect"]
+    SOCIALACCOUNT_PROVIDERS = {"openid_connect": {"APPS": [_oidc], "OAUTH_PKCE_ENABLED": True}}
+    SOCIALACCOUNT_ADAPTER = "accounts.oidc.Adapter"
+    SOCIALACCOUNT_LOGIN_ON_GET = True
 
 CELERY_BROKER_URL = env.text("CELERY_BROKER_URL") or "filesystem://"
 if CELERY_BROKER_URL == "filesystem://":

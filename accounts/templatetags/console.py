@@ -58,6 +58,11 @@ def is_demo() -> bool:
     return settings.DEMO
 
 
+@register.simple_tag
+def oidc_name() -> str:
+    return settings.OIDC_NAME
+
+
 @register.filter
 def audit_details(details: dict[str, Any]) -> list[tuple[str, Any]]:
     return [

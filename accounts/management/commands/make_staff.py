@@ -17,5 +17,7 @@ class Command(ServiceCommand):
     def handle(self, *args: Any, email: str, remove: bool, **options: Any) -> None:
         member = members.staff_set(actor=COMMAND_LINE, email=email, is_staff=not remove)
         self.stdout.write(f"{member.email} can {'no longer' if remove else 'now'} use /admin/.")
+        if not remove and member.account:
+            self.stdout.write(f"This is an existing {member.role} of the account {member.account}.")
         if not remove and not member.has_usable_password():
             self.stdout.write(f"Set a password at {members.recovery_link_issue(actor=COMMAND_LINE, member=member)}")

@@ -1,0 +1,1 @@
+"""Who is in an account, with which role, and how they are invited."""
