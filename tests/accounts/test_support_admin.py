@@ -87,7 +87,7 @@ def test_staff_revoke_a_key_and_the_account_sees_who_did(staff, operator, agent)
 def test_staff_create_an_account_whose_owner_gets_a_one_time_link(server, staff):
     form = {"name": "Globex", "email": f"{uuid.uuid4().hex}@example.com"}
     created = staff.post("/admin/accounts/account/create/", data=form).text
-    assert "No runs yet" in follow_recovery_link(server.url, created).text
+    assert "Sign out" in follow_recovery_link(server.url, created).text
     assert "has been used" in follow_recovery_link(server.url, created).text
     assert "already a member" in staff.post("/admin/accounts/account/create/", data=form).text
     actions = AuditEvent.objects.filter(account__members__email=form["email"]).order_by("pk")
@@ -102,10 +102,10 @@ def test_a_recovery_link_comes_from_the_admin_or_the_command_line(server, staff,
     issued = staff.post(
         "/admin/accounts/member/", data={"action": "issue_recovery_link", "_selected_action": operator.member.pk}
     )
-    assert "No runs yet" in follow_recovery_link(server.url, issued.text).text
+    assert "Sign out" in follow_recovery_link(server.url, issued.text).text
     assert operator.http.get(f"{API}/session").status_code == 401
     printed = server.command("recovery_link", operator.member.email.upper()).stdout
-    assert "No runs yet" in follow_recovery_link(server.url, printed).text
+    assert "Sign out" in follow_recovery_link(server.url, printed).text
     assert "No member has" in server.command("recovery_link", "nobody@example.com").stderr
 
 
