@@ -1,5 +1,6 @@
 """The protocol's requests. A default of 0 or "" stands for a field that was not sent; null is never valid for it."""
 
+import math
 import re
 from decimal import Decimal
 from typing import Annotated, Any, Literal
@@ -27,6 +28,7 @@ EventKey = Annotated[
 Positive = Annotated[int, whole(1, MAX_UNITS)]
 Count = Annotated[int, whole(0, MAX_UNITS)]
 Dollars = Annotated[float, Meta(ge=0.000001, le=1_000_000, description="a number from 0.000001 to 1000000")]
+Cost = Annotated[float, Meta(ge=0, le=1_000_000)]
 Unit = Annotated[Literal["unit", "token", "usd"], Meta(description="unit, token or usd")]
 Flag = Annotated[bool, Meta(description="true or false")]
 Uuid = Annotated[str, Meta(pattern=r"(?i)^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\Z")]
@@ -40,6 +42,11 @@ def micros(field: str, dollars: float) -> int | None:
     if amount != int(amount):
         raise Unprocessable(f"{field}: must have at most six decimal places.")
     return int(amount) or None
+
+
+def spent_micros(dollars: float | None) -> int | None:
+    """Rounded up, not refused as a limit would be: the money is already spent."""
+    return None if dollars is None else math.ceil(round(Decimal(str(dollars)), 12) * MICROS_PER_DOLLAR)
 
 
 def ceiling_and_unit(units: tuple[str, int], dollars: tuple[str, float], unit: str) -> tuple[int | None, str]:
@@ -84,6 +91,7 @@ class EventBody(Struct):
     event_type: Id
     idempotency_key: EventKey
     units: Count = 1
+    cost_usd: Annotated[Cost | None, Meta(description="a number from 0 to 1000000, or null")] = None
     success: Flag = True
     task_ref: Id = ""
     reservation_id: Annotated[Uuid | None, Meta(description="a UUID or null")] = None

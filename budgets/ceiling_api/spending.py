@@ -64,6 +64,7 @@ async def record(request: Request, identity: Identity) -> Reply:
                 task_ref=body.task_ref,
                 idempotency_key=body.idempotency_key,
                 units=body.units,
+                stated_micros=shapes.spent_micros(body.cost_usd),
                 success=body.success,
                 reservation_id=body.reservation_id,
                 report=await priced(report, identity.caller, requested_model=requested_model),

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
+from msgspec.structs import replace
+
 from budgets.rules import estimates, holds, runs, scopes
 from budgets.rules.book import Book, Operation
 from budgets.rules.estimates import usd
@@ -18,6 +20,8 @@ class Record(Operation, kw_only=True):
     task_ref: str = ""
     idempotency_key: str
     units: int = 1
+    # What the caller says that it cost, for a dollar run.
+    stated_micros: int | None = None
     success: bool = True
     reservation_id: str | None = None
     report: Report = Report()
@@ -72,7 +76,8 @@ class Record(Operation, kw_only=True):
         """One whole hold, of the same size or else the smallest, so that the rest still covers the calls in flight."""
         if self.task_ref and run is None:
             return None
-        size = self.report.list_price if run and run.unit == USD and self.report.list_price else self.units
+        micros = self.stated_micros or self.report.list_price
+        size = micros if run and run.unit == USD and micros else self.units
         return min(
             book.open_holds(run.id if run else customer.id, self.agent_id, size),
             key=lambda hold: (hold.customer_id != customer.subject, hold.held != size, hold.held, hold.id),
@@ -82,6 +87,8 @@ class Record(Operation, kw_only=True):
     def _cost(self, book: Book, run: Run | None, hold: Call | None) -> tuple[int, str]:
         if run is None or run.unit != USD:
             return max(self.units, hold.held if hold and self.report.usage_missing else 0), ""
+        if self.stated_micros is not None:
+            return self.stated_micros, "caller"
         if self.report.list_price is not None:
             return self.report.list_price, "list_price"
         if hold:
@@ -93,6 +100,8 @@ class Record(Operation, kw_only=True):
     ) -> dict[str, Any]:
         cost, basis = self._cost(book, run, hold)
         was_covered = hold is not None and hold.state == HELD
+        if basis == "caller":
+            self.report = replace(self.report, list_price=cost, price_version="caller", unpriced_reason="")
         call = self._book_cost(book, run, customer, hold, cost)
         call.event_key = self.event_key
         book.save(call)
@@ -106,7 +115,7 @@ class Record(Operation, kw_only=True):
             answer["task_exceeded"] = budget.used > (budget.limit or 0)
             if basis:
                 answer |= {"units_recorded": cost, "charged_usd": usd(cost), "charge_basis": basis}
-            if basis == "list_price":
+            if basis in ("list_price", "caller"):
                 estimates.note_cost(run, cost)
         if not was_covered and not basis and customer.limit is not None and customer.used > customer.limit:
             overrun = Refusal.of(customer, cost, run)

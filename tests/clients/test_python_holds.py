@@ -58,6 +58,9 @@ def test_a_dollar_run_is_charged_the_price_of_the_tokens_or_else_the_estimate(cl
     with client.hold(**call):
         pass
     assert figures(agent) == (504_500, 0)
+    with client.hold(**call) as hold:
+        hold.charge(cost_usd=0.0000301)
+    assert figures(agent) == (504_531, 0)
 
 
 def test_an_async_function_is_recorded_after_it_has_run(client, agent):

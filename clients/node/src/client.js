@@ -25,7 +25,8 @@ export class AgentBillClient {
 
   async record({ agentId, customerId, ...rest }) {
     // The server ignores what it does not know here, so a misspelt `units` would be charged as 1.
-    refuseUnknown(rest, ['taskRef', 'units', 'success', 'reservationId', 'usageMissing', 'metadata', 'idempotencyKey'])
+    const known = ['taskRef', 'units', 'costUsd', 'success', 'reservationId', 'usageMissing', 'metadata']
+    refuseUnknown(rest, [...known, 'idempotencyKey'])
     const fields = keyed({ ...rest, eventType: agentId, customerId: customerId || 'default' })
     return read(await this.#connection.exchange('POST', '/events', fields), 'status')
   }

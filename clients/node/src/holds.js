@@ -5,6 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { UnavailableError } from './errors.js'
 
 const MAX_UNITS = 2 ** 31 - 1
+const MAX_DOLLARS = 1_000_000
 const RESEND_MS = 1000
 
 const warn = (message) => process.emitWarning(message, 'AgentBillWarning')
@@ -54,15 +55,18 @@ export function gated(client, { cost, ...estimate }, work) {
   }
 }
 
-function checkedUsage({ units, metadata, ...unknown }, isDollars) {
-  if (Object.keys(unknown).length) throw new TypeError(`A cost has units or metadata, not ${Object.keys(unknown)}.`)
+function checkedUsage({ units, costUsd, metadata, ...unknown }, isDollars) {
+  if (Object.keys(unknown).length) throw new TypeError(`A cost has no ${Object.keys(unknown)}.`)
+  if (costUsd !== undefined && !(isDollars && typeof costUsd === 'number' && costUsd >= 0 && costUsd <= MAX_DOLLARS)) {
+    throw new TypeError(`costUsd is for a dollar run, and from 0 to ${MAX_DOLLARS}, not ${costUsd}.`)
+  }
   if (units !== undefined && isDollars) {
-    throw new TypeError('A dollar run takes no units: give metadata with the model and its tokens.')
+    throw new TypeError('A dollar run takes no units: give costUsd, or metadata with the model and its tokens.')
   }
   if (units !== undefined && !(Number.isInteger(units) && units >= 0 && units <= MAX_UNITS)) {
     throw new TypeError(`units must be a whole number from 0 to ${MAX_UNITS}, not ${units}.`)
   }
-  return { units, metadata: JSON.parse(JSON.stringify({ ...metadata })) }
+  return { units, costUsd, metadata: JSON.parse(JSON.stringify({ ...metadata })) }
 }
 
 // Records that have not reached the server. They are few: while it is away, no new call is approved.

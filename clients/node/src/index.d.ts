@@ -42,7 +42,7 @@ export interface Approval {
 }
 
 /** A number is units. A dollar run prices the model and tokens in `metadata` instead. */
-export type Cost = number | { units?: number; metadata?: Record<string, unknown> }
+export type Cost = number | { units?: number; costUsd?: number; metadata?: Record<string, unknown> }
 
 export interface Hold {
   approval: Approval
@@ -54,6 +54,8 @@ export interface Usage {
   agentId: string
   taskRef?: string
   units?: number
+  /** The real cost, on a dollar run. */
+  costUsd?: number
   /** `false` ends the hold and charges nothing. */
   success?: boolean
   reservationId?: string

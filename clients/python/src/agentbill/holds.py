@@ -15,6 +15,8 @@ from agentbill.transport import Transport
 
 F = TypeVar("F", bound=Callable[..., Any])
 # From a function's result to the units that it used, or to the arguments of `Hold.charge`.
+MAX_DOLLARS = 1_000_000
+
 Cost = Callable[[Any], int | dict[str, Any]]
 
 MAX_UNITS = 2**31 - 1
@@ -31,20 +33,26 @@ class Hold:
         self._usage: dict[str, Any] | None = None
         self.recorded: Recorded | None = None
 
-    def charge(self, units: int | None = None, *, metadata: dict[str, Any] | None = None) -> None:
+    def charge(
+        self, units: int | None = None, *, cost_usd: float | None = None, metadata: dict[str, Any] | None = None
+    ) -> None:
         """States the real cost, which is then charged even if the block goes on to raise.
 
-        A dollar run prices the model and tokens in `metadata`. With no arguments, the estimate is charged.
+        A dollar run takes `cost_usd`, or prices the model and tokens in `metadata`. With nothing, the estimate counts.
         """
         # The money is spent, so a figure that cannot be used must not turn into a release.
         self._usage = {"usage_missing": True}
         if units is not None and self.approval.task_unit == "usd":
-            raise ValueError("A dollar run takes no units: give metadata with the model and its tokens.")
+            raise ValueError("A dollar run takes no units: give cost_usd, or metadata with the model and its tokens.")
+        if cost_usd is not None and not (self.approval.task_unit == "usd" and 0 <= cost_usd <= MAX_DOLLARS):
+            raise ValueError(f"cost_usd is for a dollar run, and from 0 to {MAX_DOLLARS}, not {cost_usd!r}.")
         if units is not None and not (type(units) is int and 0 <= units <= MAX_UNITS):
             raise ValueError(f"units must be a whole number from 0 to {MAX_UNITS}, not {units!r}.")
         metadata = dict(metadata or {})
         encode(metadata)
-        self._usage = {"metadata": metadata} | ({} if units is None else {"units": units})
+        self._usage = {"metadata": metadata, "cost_usd": cost_usd and float(cost_usd)} | (
+            {} if units is None else {"units": units}
+        )
 
     def __enter__(self) -> Self:
         with self._asking():
