@@ -3,15 +3,17 @@
 import asyncio
 import logging
 import time
+from contextlib import suppress
 
 import aiohttp
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
-from accounts.errors import Problem
+from accounts.errors import Problem, Unavailable
 from budgets.callers import Identity
 from budgets.ceiling_api.endpoint import Request
 from catalog.outbound import OutboundError
+from budgets.ledger import background
 from gateway import body as bodies
 from gateway import flights, reading, upstream
 from gateway.admission import Admitted
@@ -21,6 +23,7 @@ from gateway.families.base import Family
 from gateway.holding import ModelCall
 from gateway.redaction import StreamRedactor, redact_error
 from gateway.settling import refused_unbilled, settle, settlement
+from models_app.alerts import credential_rejected
 
 logger = logging.getLogger(__name__)
 
@@ -88,6 +91,11 @@ def passed_headers(response: aiohttp.ClientResponse) -> Headers:
     return [(name, value) for sent, value in response.raw_headers if (name := sent.lower()) in PASSED_HEADERS]
 
 
+async def _report_rejected_key(credential_id: str, key_version: int) -> None:
+    with suppress(Unavailable):
+        await background.in_thread(credential_rejected, credential_id, key_version)
+
+
 class Exchange:
     """A call whose hold is committed. However it ends, it is settled once, before the client sees the end."""
 
@@ -130,6 +138,8 @@ class Exchange:
             self.was_unbilled = refused_unbilled(self.status)
             if 300 <= self.status < 400:
                 raise BadGateway(f"The provider answered with a redirect ({self.status}), which is never followed.")
+            if self.status == 401 and route.credential_id:
+                background.start(_report_rejected_key(route.credential_id, route.key_version))
             if self.status >= 400:
                 return redact_error(await upstream.read_whole(response), route.key)
             if b"json" not in dict(self.headers).get(b"content-type", b"") and self.call.body.fields.get("stream"):

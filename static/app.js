@@ -43,6 +43,9 @@ document.addEventListener("keydown", (event) => {
   }
 });
 
+// Only htmx sends a dialog's form. The browser would put its fields, perhaps a key, in the address bar.
+dialog?.addEventListener("submit", (event) => event.preventDefault());
+
 // Emptied on close, so that no key stays in the page.
 dialog?.addEventListener("close", () => {
   if (!dialog.open) dialog.replaceChildren();

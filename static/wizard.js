@@ -1,10 +1,6 @@
 // The Models & Budgets page: the model combobox, and small aids for its dialogs. Every rule is the server's.
 "use strict";
 
-// Until htmx has settled a new form, the browser would submit it by itself, and put a key in the address bar.
-htmx.config.defaultSettleDelay = 0;
-dialog.addEventListener("submit", (event) => event.preventDefault());
-
 const byId = (id) => document.getElementById(id);
 const modelOptions = () => [...dialog.querySelectorAll("#model-list [role=option]")];
 const activeOption = () => dialog.querySelector("#model-list [aria-selected=true]");

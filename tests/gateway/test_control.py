@@ -179,3 +179,10 @@ def test_each_threshold_alerts_once_from_any_process(operator, agent, server, se
     for units in (10, 10, 10, 10, 10, 99, 99):
         agent.ok("POST", "/step", {"agent_id": "a", "step_name": "search", "units": units})
     assert alerts(operator)[2:] == ["run.near_ceiling", "call.overrun", "run.at_ceiling", "step.anomaly"]
+
+
+def test_a_key_that_the_provider_starts_rejecting_alerts_once(gateway, simulator):
+    simulator.always(reject_key=True)
+    calls = gateway()
+    assert {calls.call().status_code for _ in range(5)} == {401}
+    assert eventually(lambda: alerts(calls.operator)) == ["credential.failing"]
