@@ -4,7 +4,6 @@ import hashlib
 import secrets
 from datetime import datetime
 
-from django.db import transaction
 from django.db.models import QuerySet
 from django.dispatch import Signal
 from django.utils import timezone
@@ -45,7 +44,8 @@ def key_create(
     if expires_at and expires_at <= timezone.now():
         raise InvalidInput("expiresAt: must be in the future, in milliseconds since 1970.")
     secret = f"agb_{secrets.token_hex(24)}"
-    with transaction.atomic():
+    # Servers cache every key's daily limit for the account's admin keys.
+    with configuration_change(account.pk):
         # Locked, so that a key cannot slip past the removal or demotion that revokes the member's others.
         if not Member.objects.select_for_update().get(pk=actor.pk).can_change:
             raise Forbidden("A viewer cannot have API keys.")

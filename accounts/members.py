@@ -113,13 +113,16 @@ def checked_email(typed: str) -> str:
     return email
 
 
-def member_create(*, email: str, account: Account | None, password: str | None, role: str) -> Member:
+def member_create(
+    *, email: str, account: Account | None, password: str | None, role: str, email_is_unproven: bool = False
+) -> Member:
     """Call it in a transaction. Someone who was removed gets their old row, but none of their old ways in."""
     member, is_new = Member.objects.select_for_update().get_or_create(email=checked_email(email))
     if member.is_active and not is_new:
         raise Conflict(f"{member.email} is already a member on this server.", field="email")
     Authenticator.objects.filter(user=member).delete()
     member.account, member.role, member.is_active = account, role, True
+    member.email_is_unproven = email_is_unproven
     member.set_password(password)
     member.save()
     return member

@@ -34,6 +34,8 @@ class Member(AbstractBaseUser):
     role = models.CharField(max_length=8, choices=Role, default=Role.VIEWER)
     is_active = models.BooleanField(default=True)
     is_staff = models.BooleanField(default=False)
+    # Joined with a password, under an address that only the inviter has vouched for.
+    email_is_unproven = models.BooleanField(default=False)
     created_at = models.DateTimeField(default=timezone.now)
 
     objects: ClassVar[BaseUserManager[Self]] = BaseUserManager()

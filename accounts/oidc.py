@@ -44,15 +44,31 @@ def _verified_email(sociallogin: Any) -> str:
 
 def _member(request: HttpRequest, email: str) -> Member:
     link_digest = request.session.pop(INVITATION_IN_SESSION, None)
+    invitation = invitation_for_link(link_digest) if link_digest else None
+    if invitation and invitation.email != email:
+        raise Forbidden(f"The invitation is for {invitation.email}, but you signed in as {email}.")
     if member := Member.objects.filter(email=email, is_active=True).first():
+        if invitation and invitation.account_id != member.account_id:
+            raise Forbidden(f"{email} is already in use outside {invitation.account}, so it cannot join.")
+        _prove_email(request, member)
         return member
     # Any account can invite any address, so only the link that was opened says which one is meant.
-    if not link_digest:
+    if not invitation:
         raise Forbidden(f"{email} is not a member. If you were invited, start from the invitation's link.")
-    invitation = invitation_for_link(link_digest)
-    if invitation.email != email:
-        raise Forbidden(f"The invitation is for {invitation.email}, but you signed in as {email}.")
     return invitation_accept(invitation, password=None)
+
+
+def _prove_email(request: HttpRequest, member: Member) -> None:
+    """Whoever chose the password may not own the address, so one person has to show both, once."""
+    if not member.email_is_unproven:
+        return
+    if request.user.pk != member.pk:
+        raise Forbidden(
+            f"{member.email} joined with a password. Sign in with it, then connect {settings.OIDC_NAME} under "
+            "Security. If that was not you, tell whoever runs this server."
+        )
+    member.email_is_unproven = False
+    member.save(update_fields=["email_is_unproven"])
 
 
 def start(request: HttpRequest, provider_id: str) -> HttpResponse:

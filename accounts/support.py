@@ -28,6 +28,11 @@ class SupportAdmin(admin.ModelAdmin[Any]):
     list_select_related: ClassVar[Any] = ["account"]
     ordering = ["-pk"]
 
+    def lookup_allowed(self, lookup: str, value: str, request: Any = None) -> bool:
+        """A filter would spell out a field that a page excludes, whether on that page or through a relation."""
+        hidden = {name for page in self.admin_site._registry.values() for name in page.exclude or ()}
+        return hidden.isdisjoint(lookup.split("__")) and super().lookup_allowed(lookup, value, request)
+
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False
 

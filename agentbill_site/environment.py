@@ -20,11 +20,11 @@ def text(name: str) -> str:
     return os.environ.get(name, "").strip()
 
 
-def whole_number(name: str, *, default: int, highest: int) -> int:
+def whole_number(name: str, *, default: int, lowest: int = 1, highest: int) -> int:
     if not (value := text(name)):
         return default
-    if not (value.isdecimal() and len(value) < 19 and 1 <= int(value) <= highest):
-        raise ImproperlyConfigured(f"{name} must be a whole number from 1 to {highest}, not {value!r}.")
+    if not (value.isdecimal() and len(value) < 19 and lowest <= int(value) <= highest):
+        raise ImproperlyConfigured(f"{name} must be a whole number from {lowest} to {highest}, not {value!r}.")
     return int(value)
 
 

@@ -21,7 +21,7 @@ PAGES = [
     Page("inbox", "Spend", "Inbox", "What agents have asked for, waiting for your answer."),
     Page("refusals", "Spend", "Refusals", "Calls that a limit stopped, and spend that was recorded above a limit."),
     Page("customers", "Spend", "Customers", "A customer's limit caps its calls in units and tokens, across all runs."),
-    Page("reports", "Spend", "Reports", "Spend over any period, by any dimension."),
+    Page("reports", "Spend", "Reports", "Spend over any period by one dimension, or over a calendar month by run."),
     Page("models", "Configuration", "Models & Budgets", "Provider keys, model profiles with their prices, and limits."),
     Page(
         "connect", "Configuration", "Connect", "Settings that put an agent under a ceiling, with no change to its code."

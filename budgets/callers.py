@@ -16,7 +16,6 @@ from accounts.models import ApiKey
 from budgets.ledger import background
 from budgets.ledger.batch import Stale, bring_up_to_date
 from budgets.policies import window_limits
-from budgets.rules import scopes
 from budgets.rules.book import Caller
 
 T = TypeVar("T")
@@ -38,17 +37,14 @@ class Identity:
 
 def key_identity(key: ApiKey, lease_run_id: int | None = None) -> Identity:
     """`key` must have been read in one query with its account, so that the generation is no newer than it."""
-    limits = window_limits(key.account_id)
-    if key.daily_limit_micros is not None:
-        own = (scopes.KEY, key.pk, "day")
-        limits[own] = min(key.daily_limit_micros, limits.get(own, key.daily_limit_micros))
+    is_admin = key.scope == ApiKey.Scope.ADMIN and not lease_run_id
     caller = Caller(
         account_id=key.account_id,
         generation=key.account.generation,
         key_id=key.pk,
-        is_admin=key.scope == ApiKey.Scope.ADMIN and not lease_run_id,
+        is_admin=is_admin,
         customer_id=key.customer_id,
-        window_limits=limits,
+        window_limits=window_limits(key.account_id, key=key, is_admin=is_admin),
         warn_percents={
             (scope, subject, period): percent
             for scope, subject, period, percent in key.account.policies.values_list(

@@ -54,6 +54,17 @@ def run_resume(request: MemberRequest, task_ref: str) -> dict[str, Any]:
     return api.run_get(request, task_ref)
 
 
+# A run's own name may end in either word.
+@router.get("/runs/{path:task_ref}/stop", response=Envelope[api.RunOut], include_in_schema=False)
+def run_named_stop(request: MemberRequest, task_ref: str) -> dict[str, Any]:
+    return api.run_get(request, f"{task_ref}/stop")
+
+
+@router.get("/runs/{path:task_ref}/resume", response=Envelope[api.RunOut], include_in_schema=False)
+def run_named_resume(request: MemberRequest, task_ref: str) -> dict[str, Any]:
+    return api.run_get(request, f"{task_ref}/resume")
+
+
 @router.get("/account/pause", response=Envelope[Pause])
 def pause_get(request: MemberRequest) -> dict[str, Any]:
     return envelope({"paused": request.account.paused_at is not None})

@@ -1,6 +1,7 @@
 """Correcting a call's charge: the service, its dialog and its JSON route."""
 
 from typing import Annotated, Any
+from urllib.parse import urlencode
 
 from django import forms
 from django.db import transaction
@@ -9,6 +10,7 @@ from django.urls import reverse
 from pydantic import Field, StringConstraints
 
 from accounts.audit import audit_record
+from accounts.errors import InvalidRequest
 from accounts.http import MemberRequest, go_to, problems_on, render_form, submitted
 from accounts.json_api import Envelope, Input, Output, PageSize, envelope, json_router
 from accounts.models import Account, Member
@@ -57,6 +59,12 @@ class CorrectionForm(forms.Form):
         self.fields["reason"] = forms.CharField(max_length=MAX_REASON_LENGTH, help_text="Kept in the audit log.")
 
 
+def _listed_at(call: Call) -> str:
+    if call.run_id:
+        return run_path(call.task_ref)
+    return f"{reverse('customers.calls')}?{urlencode({'customer': call.customer_id})}"
+
+
 def correct(request: MemberRequest, call_id: int) -> HttpResponse:
     call = call_get(current_account(request), call_id)
     form = CorrectionForm(submitted(request), unit=call.unit)
@@ -64,7 +72,7 @@ def correct(request: MemberRequest, call_id: int) -> HttpResponse:
         with problems_on(form):
             call_correct(account=request.account, actor=request.user, call_id=call_id, **form.cleaned_data)
             message = f"The call now counts as {amount_text(form.cleaned_data['charged'], call.unit)}."
-            return go_to(request, run_path(call.task_ref) if call.run_id else reverse("runs"), message)
+            return go_to(request, _listed_at(call), message)
     counted = amount_text(call.held if call.state == "held" else call.charged, call.unit)
     return render_form(request, "budgets/dialogs.html#correction", form, lead=f"It counts as {counted} now.")
 
@@ -104,9 +112,19 @@ def _call(call: Call) -> dict[str, Any]:
 
 
 @router.get("/calls", response=Envelope[Calls])
-def call_list(request: MemberRequest, taskRef: str, cursor: str | None = None, limit: PageSize = 50) -> dict[str, Any]:
-    run = selectors.run_get(current_account(request), taskRef)
-    page = newest_first(run.call_set.all(), cursor=cursor, limit=limit)
+def call_list(
+    request: MemberRequest, taskRef: str = "", customerId: str = "", cursor: str | None = None, limit: PageSize = 50
+) -> dict[str, Any]:
+    """A run's calls, or those of a customer that belong to no run."""
+    if bool(taskRef) == bool(customerId):
+        raise InvalidRequest("Send exactly one of taskRef and customerId.")
+    account_id = current_account(request)
+    calls = (
+        selectors.run_get(account_id, taskRef).call_set.all()
+        if taskRef
+        else selectors.calls_without_run(account_id, customerId)
+    )
+    page = newest_first(calls, cursor=cursor, limit=limit)
     return envelope({"calls": [_call(call) for call in page.rows]}, page.next_cursor)
 
 

@@ -178,6 +178,7 @@ class Call(Row, TokenCounts):
         ]
         indexes = [
             models.Index(fields=["run", "id"], name="call_by_run"),
+            models.Index(fields=["account", "customer_id", "id"], condition=Q(run=None), name="call_without_run"),
             index_while_set("holder_id", "agent_id", "held", column="holder_id", name="call_by_holder"),
             index_while_set("account", "expires_ms", column="expires_ms", name="call_by_expiry"),
             index_while_set("process_id", column="process_id", name="call_by_process"),

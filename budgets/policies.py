@@ -1,5 +1,7 @@
 """Spend policies: limits on the UTC days and months of an account, a profile id, an API key or a customer."""
 
+from collections.abc import Iterable
+
 from django.db.models import QuerySet
 
 from accounts.audit import Actor, audit_record
@@ -28,9 +30,25 @@ OWNER_WORDS = {
 PERIOD_WORDS = {"day": "daily", "month": "monthly"}
 
 
-def window_limits(account_id: int) -> dict[tuple[str, str, str], int]:
-    policies = SpendPolicy.objects.filter(account_id=account_id)
-    return {(policy.scope, policy.subject, policy.period): policy.limit_micros for policy in policies}
+def limits_in_force(policies: Iterable[SpendPolicy], keys: Iterable[ApiKey]) -> dict[tuple[str, str, str], int]:
+    """By scope, subject and period. A key's day has the lower of its policy and its own daily limit."""
+    limits = {(policy.scope, policy.subject, policy.period): policy.limit_micros for policy in policies}
+    for key in keys:
+        if (own := key.daily_limit_micros) is not None:
+            day = (scopes.KEY, key.pk, "day")
+            limits[day] = min(own, limits.get(day, own))
+    return limits
+
+
+def window_limits(
+    account_id: int, *, key: ApiKey | None = None, is_admin: bool = False
+) -> dict[tuple[str, str, str], int]:
+    """A caller draws on its own key's windows. Only an admin reaches other keys', by raising a run they spawned."""
+    keys = [key] if key else []
+    if is_admin:
+        limited = ApiKey.objects.filter(account_id=account_id, revoked_at=None).exclude(daily_limit_micros=None)
+        keys += limited.only("daily_limit_micros")
+    return limits_in_force(SpendPolicy.objects.filter(account_id=account_id), keys)
 
 
 def policy_list(account_id: int) -> QuerySet[SpendPolicy]:

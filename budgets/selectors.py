@@ -5,7 +5,7 @@ from typing import Any
 
 from django.db.models import BigIntegerField, Case, Count, F, Max, Q, QuerySet, Sum, When
 
-from budgets.models import Budget, Decision, Run, Total
+from budgets.models import Budget, Call, Decision, Run, Total
 from budgets.rules import runs, scopes, totals
 from budgets.rules.rows import USD
 
@@ -61,6 +61,10 @@ def customer_list(account_id: int, *, search: str = "") -> QuerySet[Budget]:
 
 def customer_find(account_id: int, customer_id: str) -> Budget | None:
     return Budget.objects.filter(account_id=account_id, key=scopes.budget_key(scopes.CUSTOMER, customer_id)).first()
+
+
+def calls_without_run(account_id: int, customer_id: str) -> QuerySet[Call]:
+    return Call.objects.filter(account_id=account_id, customer_id=customer_id, run=None)
 
 
 def customer_totals(account_id: int, customer_ids: Collection[str]) -> dict[str, Any]:

@@ -16,7 +16,7 @@ MAX_UNITS = 2_147_483_647
 
 
 def operator(account: Account) -> Caller:
-    return Caller(account_id=account.pk, is_admin=True, window_limits=window_limits(account.pk))
+    return Caller(account_id=account.pk, is_admin=True, window_limits=window_limits(account.pk, is_admin=True))
 
 
 @transaction.atomic

@@ -7,7 +7,7 @@ from accounts import clock
 from accounts.models import ApiKey
 from budgets.ledger.batch import bring_up_to_date
 from budgets.models import Budget, SpendPolicy
-from budgets.policies import DEFAULT_WARN_PERCENT, WHOLE_ACCOUNT, policy_list
+from budgets.policies import DEFAULT_WARN_PERCENT, WHOLE_ACCOUNT, limits_in_force, policy_list
 from budgets.rules import scopes
 from budgets.rules.scopes import Owner
 from budgets.rules.thresholds import State, threshold_state
@@ -79,8 +79,7 @@ def _windows(owner: Owner, names: Names, policies: list[SpendPolicy], budgets: M
         key_limit = key.daily_limit_micros if key and kind == "day" else None
         budget = budgets.get(scopes.budget_key(*owner, period))
         budget = budget or Budget(period=period, settled=0, reserved=0, unreconciled=0)
-        limits = (policy.limit_micros if policy else None, key_limit)
-        budget.limit = min((limit for limit in limits if limit is not None), default=None)
+        budget.limit = limits_in_force([policy] if policy else [], [key] if key else []).get((*owner, kind))
         windows.append(Window(owner, names.label(owner), kind, budget, policy, can_have_policy, key_limit))
     return windows
 

@@ -18,6 +18,7 @@ urlpatterns = [
     path("inbox/<int:request_id>/deny", control_views.deny, name="inbox.deny"),
     path("refusals", views.refusal_list, name="refusals"),
     path("customers", views.customer_list, name="customers"),
+    path("customers/calls", views.customer_calls, name="customers.calls"),
     path("customers/limit", views.customer_limit, name="customers.limit"),
     path("spend/windows", spend_views.windows, name="spend.windows"),
     path("spend/limit", spend_views.limit_open, name="spend.open"),

@@ -1,5 +1,8 @@
 """The run console."""
 
+from typing import Any
+
+from django.db.models import QuerySet
 from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
@@ -11,7 +14,7 @@ from accounts.paging import newest_first
 from budgets import control, selectors, services
 from budgets.forms import CeilingForm, CustomerLimitForm, OpenRunForm
 from budgets.ledger.batch import bring_up_to_date
-from budgets.models import Head, Run
+from budgets.models import Call, Head, Run
 from budgets.rules.rows import USD
 from budgets.rules.runs import SetCeiling
 from budgets.rules.wording import amount_text, run_path
@@ -58,18 +61,24 @@ def run_detail(request: MemberRequest, task_ref: str) -> HttpResponse:
     if not task_ref:
         return redirect("runs")
     run = selectors.run_get(current_account(request), task_ref)
-    calls = newest_first(run.call_set.all(), cursor=request.GET.get("cursor"))
     context = {
         "run": run,
-        "calls": calls,
+        **_call_table(request, run.call_set.all()),
         "requests": control.pending_requests(run.account_id).filter(run=run),
-        "has_tokens": any(call.source == "gateway" or call.input or call.output for call in calls.rows),
-        "places": dollar_places(*(amount for call in calls.rows for amount in (call.held, call.charged))),
         "decisions": newest_first(
             selectors.decision_list(run.account_id, task_ref=task_ref), cursor=None, limit=10, by="position"
         ),
     }
     return render_live(request, "budgets/run.html", context)
+
+
+def _call_table(request: MemberRequest, found: QuerySet[Call]) -> dict[str, Any]:
+    calls = newest_first(found, cursor=request.GET.get("cursor"))
+    return {
+        "calls": calls,
+        "has_tokens": any(call.source == "gateway" or call.input or call.output for call in calls.rows),
+        "places": dollar_places(*(amount for call in calls.rows for amount in (call.held, call.charged))),
+    }
 
 
 def run_ceiling(request: MemberRequest) -> HttpResponse:
@@ -102,6 +111,14 @@ def customer_list(request: MemberRequest) -> HttpResponse:
     rows = [(customer, int(totals.get(customer.subject, {}).get("spent", 0))) for customer in page.rows]
     context = {"customers": page, "rows": rows, "places": dollar_places(*(spent for _, spent in rows))}
     return render_live(request, "budgets/customers.html", context)
+
+
+@require_GET
+def customer_calls(request: MemberRequest) -> HttpResponse:
+    if not (customer_id := request.GET.get("customer")):
+        return redirect("customers")
+    table = _call_table(request, selectors.calls_without_run(current_account(request), customer_id))
+    return render_live(request, "budgets/customer_calls.html", {"customer_id": customer_id, "run": None, **table})
 
 
 def customer_limit(request: MemberRequest) -> HttpResponse:

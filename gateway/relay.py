@@ -12,8 +12,8 @@ from starlette.types import Receive, Scope, Send
 from accounts.errors import Problem, Unavailable
 from budgets.callers import Identity
 from budgets.ceiling_api.endpoint import Request
-from catalog.outbound import OutboundError
 from budgets.ledger import background
+from catalog.outbound import OutboundError
 from gateway import body as bodies
 from gateway import flights, reading, upstream
 from gateway.admission import Admitted

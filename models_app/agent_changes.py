@@ -125,7 +125,8 @@ def _replay(change: AgentChange) -> Any:
         raise Conflict("idempotencyKey: a different request has used this key.")
     if earlier.status == Status.DENIED:
         raise Forbidden("An owner has denied this change.", code="owner_denied")
-    change.pk = earlier.pk
+    # It takes the earlier row's place. Django always inserts a new instance whose key has a default.
+    change.pk, change._state.adding = earlier.pk, False
     return earlier.result
 
 

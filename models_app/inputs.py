@@ -6,6 +6,7 @@ from pydantic import AfterValidator, ConfigDict, Field, StringConstraints, model
 from pydantic.alias_generators import to_camel
 
 from accounts.json_api import Input, PageSize
+from accounts.keys import PROFILE_ID_PATTERN
 from accounts.money import MAX_MICROS
 from catalog.outbound import MAX_URL_LENGTH
 from catalog.prices import MAX_PRICE, Pricing
@@ -16,7 +17,6 @@ from models_app.operations import Operation
 MAX_LIMIT = 2**53 - 1
 MAX_KEY_LENGTH = 4096
 MAX_MODEL_TOKENS = 10**9
-PROFILE_ID_PATTERN = r"^[A-Za-z0-9._-]{1,80}$"
 
 
 def _one_line(text: str) -> str:

@@ -67,7 +67,13 @@ def invitation_accept(invitation: Invitation, *, password: str | None) -> Member
     used, _ = Invitation.objects.filter(pk=invitation.pk, digest=invitation.digest).delete()
     if not used:
         raise NotFound(GONE)
-    member = member_create(email=invitation.email, account=invitation.account, password=password, role=invitation.role)
+    member = member_create(
+        email=invitation.email,
+        account=invitation.account,
+        password=password,
+        role=invitation.role,
+        email_is_unproven=password is not None,
+    )
     member_audit(member, member, "member.joined", {"role": member.role, "invitedBy": invitation.invited_by.email})
     return member
 

@@ -1,8 +1,7 @@
 """Roles and removal. An account always keeps an owner, and nobody keeps a power that their role has lost."""
 
 from allauth.mfa.models import Authenticator
-from django.db.models import Exists, OuterRef, Q, QuerySet
-from django.utils import timezone
+from django.db.models import Exists, OuterRef, QuerySet
 
 from accounts import keys
 from accounts.configuration import configuration_change
@@ -23,9 +22,8 @@ def member_get(account: Account, member_id: int) -> Member:
     raise NotFound("There is no such member.")
 
 
-def active_keys(member: Member) -> QuerySet[ApiKey]:
-    unexpired = Q(expires_at=None) | Q(expires_at__gt=timezone.now())
-    return member.api_keys.filter(unexpired, revoked_at=None).order_by("created_at")
+def active_keys(member: Member) -> list[ApiKey]:
+    return [key for key in member.api_keys.order_by("created_at") if key.status == "active"]
 
 
 def member_set_role(*, account: Account, actor: Member, member_id: int, role: str) -> list[ApiKey]:

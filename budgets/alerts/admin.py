@@ -8,7 +8,7 @@ from budgets.alerts.models import Channel, Delivery
 @admin.register(Channel)
 class ChannelAdmin(SupportAdmin):
     list_display = ["name", "account", "type", "target", "created_at"]
-    exclude = ["nonce", "ciphertext"]
+    exclude = Channel.SECRET_FIELDS
     ordering = ["-created_at"]
     search_fields = ["id", "name", "account__name"]
 

@@ -484,6 +484,12 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="call",
             index=models.Index(
+                condition=models.Q(("run", None)), fields=["account", "customer_id", "id"], name="call_without_run"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="call",
+            index=models.Index(
                 condition=models.Q(("holder_id__isnull", False)),
                 fields=["holder_id", "agent_id", "held"],
                 name="call_by_holder",

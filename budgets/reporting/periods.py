@@ -74,6 +74,12 @@ class Period:
         return self.first.day == 1 and min(end, today()) <= self.last <= end
 
 
+def last_month_of(period: Period) -> Period:
+    """The calendar month in which it ends, up to today."""
+    end = min(period.last, today())
+    return Period(end.replace(day=1), min(month_end(end), today()))
+
+
 def preset(name: str) -> Period:
     now = today()
     previous = now.replace(day=1) - timedelta(1)

@@ -36,8 +36,11 @@ def reports_page(request: MemberRequest) -> HttpResponse:
     }
     try:
         period = periods.period_asked(query.get("period", ""), context["first"], context["last"])
+        if context["by"] == "run" and not period.is_one_month:
+            period = periods.last_month_of(period)
+            context["switched_to"] = period.first
         context |= {"first": period.first.isoformat(), "last": period.last.isoformat()}
-        context["preset"] = query.get("period") or next((n for n in periods.PRESETS if periods.preset(n) == period), "")
+        context["preset"] = _preset_of(period, query.get("period", ""))
         report = reports.report_for(request.account.pk, period, context["by"])
         lines, cursor = reports.page_of(report, query.get("cursor"), PAGE_SIZE)
     except InvalidRequest as problem:
@@ -52,6 +55,11 @@ def reports_page(request: MemberRequest) -> HttpResponse:
         "places": dollar_places(report.total["micros"], *(line.figures["micros"] for line in lines)),
     }
     return render(request, "reporting/reports.html", context)
+
+
+def _preset_of(period: periods.Period, asked: str) -> str:
+    """Two presets can cover the same days, so the one that was asked for comes first."""
+    return next((name for name in (asked, *periods.PRESETS) if name and periods.preset(name) == period), "")
 
 
 @require_GET

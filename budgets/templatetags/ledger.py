@@ -65,7 +65,7 @@ def call_state(call: Call) -> str:
 
 
 @register.filter
-def call_notes(call: Call, run: Run) -> list[str]:
+def call_notes(call: Call, run: Run | None) -> list[str]:
     """Whatever is not routine about a call. A record's details are its caller's, so only the gateway's are read."""
     details = call.details or {}
     marks = details if call.source == "gateway" else {}
@@ -73,8 +73,8 @@ def call_notes(call: Call, run: Run) -> list[str]:
     is_unpriced = call.unit == USD and call.unpriced_reason and not call.usage_missing
     notes = [
         not call.profile_id and " · ".join(filter(None, (call.model, call.step))),
-        call.profile_id and call.agent_id != run.agent_id and f"By {call.agent_id}",
-        call.customer_id not in (run.customer_id, DEFAULT_CUSTOMER) and f"For {call.customer_id}",
+        run and call.profile_id and call.agent_id != run.agent_id and f"By {call.agent_id}",
+        run and call.customer_id not in (run.customer_id, DEFAULT_CUSTOMER) and f"For {call.customer_id}",
         "asked_model" in marks and f"In place of {marks['asked_model']}",
         cap < asked_cap and f"Output cap lowered from {asked_cap:,} to {cap:,}",
         "dropped" in marks and f"Dropped {', '.join(marks['dropped'])}",

@@ -40,6 +40,7 @@ WORKER_LOST = "The background worker stopped before this check ended. Try again.
 def check_start(*, account_id: int, actor: Actor, request: CheckRequest) -> Check:
     with account_turn(account_id):
         check = _planned(account_id, request)
+        _require_unpaused(check)
         _require_allowance(account_id)
         check.actor = str(actor)
         check.save(force_insert=True)
@@ -87,6 +88,7 @@ def check_run(check_id: str) -> None:
         return
     check.state = Check.State.RUNNING
     try:
+        _require_unpaused(check)
         credential = _active(credential_get(check.account_id, check.credential_id))
         key = credential.unseal()
     except (NotFound, InvalidInput, KeyringError) as problem:
@@ -150,6 +152,11 @@ def _active(credential: Credential) -> Credential:
     if not credential.is_active:
         raise InvalidInput(f"{credential} is {credential.status.lower()}, so it is never sent to the provider.")
     return credential
+
+
+def _require_unpaused(check: Check) -> None:
+    if (check.inference or check.tools) and Account.objects.get(pk=check.account_id).paused_at:
+        raise InvalidInput("The account is paused, so the paid inference and tool-call checks are not sent.")
 
 
 def _require_allowance(account_id: int) -> None:

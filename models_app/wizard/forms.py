@@ -8,12 +8,13 @@ from django.views.decorators.debug import sensitive_variables
 from accounts.audit import Actor
 from accounts.errors import InvalidInput
 from accounts.fields import CountField, DollarField
+from accounts.keys import PROFILE_ID_PATTERN
 from catalog.outbound import MAX_URL_LENGTH
 from catalog.prices import MAX_PRICE
 from catalog.providers import API_MODES, AUTH_MODES, CHAT, MESSAGES, PROVIDERS, RESPONSES
 from models_app.credentials import credential_create
 from models_app.forms import PLAIN, KeyField, NameField
-from models_app.inputs import MAX_LIMIT, MAX_MODEL_TOKENS, PROFILE_ID_PATTERN, NewProfile, ProfileUpdate, wire
+from models_app.inputs import MAX_LIMIT, MAX_MODEL_TOKENS, NewProfile, ProfileUpdate, wire
 from models_app.loops import MAX_REPEATS
 from models_app.models import Credential
 from models_app.operations import OPERATIONS, PRESETS, SHELL

@@ -4,6 +4,7 @@ from playwright.sync_api import expect
 from accounts.models import Member
 from accounts.two_factor.services import two_factor_turn_on
 from tests.support.browser import inspect
+from tests.support.clients import PASSWORD
 from tests.support.fixtures import signed_in
 from tests.support.issuer import CLIENT_SECRET, Issuer
 from tests.support.server import Server
@@ -78,3 +79,18 @@ def test_the_issuer_does_not_replace_the_second_factor(issuer, owner):
     assert not is_signed_in(browser)
     submit(browser, asked, code=codes[0])
     assert is_signed_in(browser)
+
+
+def test_an_address_claimed_with_a_password_is_entered_only_once_it_is_connected(issuer, operator, new_owner):
+    invite = {"email": (email := new_address()), "role": "viewer"}
+    claimer = visitor(issuer.client.url)
+    submit(claimer, claimer.get(operator.data("POST", "/team/invitations", invite)["link"]), password=PASSWORD)
+    elsewhere = signed_in(issuer.client.url, new_owner()).data("POST", "/team/invitations", invite)["link"]
+    for link, cause in [(elsewhere, "already in use"), (None, "joined with a password")]:
+        browser, answer = arrive(issuer, email, link)
+        assert (answer.status_code, cause in answer.text, is_signed_in(browser)) == (403, True, False)
+
+    assert "Connect Acme ID" in claimer.get("/accounts/security/").text
+    claimer.get("/accounts/oidc/sso/login/")
+    assert is_signed_in(arrive(issuer, email)[0])
+    assert not is_signed_in(arrive(issuer, email, elsewhere)[0])

@@ -5,6 +5,7 @@ import re
 import uuid
 
 import pytest
+from django.apps import apps
 from django.contrib import admin
 from django.urls import reverse
 
@@ -114,3 +115,16 @@ def test_only_staff_get_in_and_through_the_same_sign_in(server, operator):
     assert http_client(server.url).get("/admin/", follow_redirects=True).url.path == "/accounts/login/"
     printed = server.command("make_staff", f"{uuid.uuid4().hex}@example.com").stdout
     assert follow_recovery_link(server.url, printed).url.path == "/admin/"
+
+
+def test_no_list_filters_by_a_secret():
+    for model, lookup in [
+        ("accounts.Member", "password__startswith"),
+        ("accounts.ApiKey", "digest__gt"),
+        ("accounts.ApiKey", "member__password__startswith"),
+        ("models_app.Check", "verification_ref__regex"),
+        ("alerts.Channel", "ciphertext"),
+    ]:
+        page = admin.site.get_model_admin(apps.get_model(model))
+        assert not page.lookup_allowed(lookup, "a", None)
+        assert page.lookup_allowed("account__id__exact", "1", None)

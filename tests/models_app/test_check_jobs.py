@@ -193,3 +193,14 @@ def test_with_worker_and_broker_down_a_check_says_so_and_waiting_requests_are_bo
     assert "No background worker" in result["checks"][0]["message"]
     assert "lastVerification" not in listed(operators[0], credentials[0])
     assert audited(operators[0], "model_connection.verified")
+
+
+def test_a_paused_account_sends_no_paid_check(operator, bills):
+    profile = make_profile(operator)
+    queued = start(operator, profileId=profile["id"])
+    operator.data("POST", "/account/pause")
+    check_run(queued.pk)
+    assert "paused" in check_follow(queued.account_id, queued.pk).steps[0]["message"]
+    refused = operator.api("POST", VERIFY, {"profileId": profile["id"]})
+    assert (refused.status_code, "paused" in refused.text, bills) == (400, True, [])
+    assert not start(operator, profileId=profile["id"], checks={"inference": False}).inference

@@ -148,3 +148,12 @@ def test_the_inbox_shows_the_difference_and_one_click_applies_it(page, mcp, oper
     expect(proposals).to_contain_text("Stale")
     proposals.get_by_role("button", name="Dismiss").click()
     expect(proposals).to_have_count(0)
+
+
+def test_a_waiting_change_is_saved_when_repeated_after_it_stops_escalating(mcp, operator, simulator):
+    url, credential = simulator.url("custom", "chat-completions"), make_credential(operator, "custom")
+    fields = change(make_profile(operator, credential, customUpstreamUrl=url), customUpstreamUrl=f"{url}/elsewhere")
+    assert mcp.refused(UPDATE, **fields)["escalations"] == ["custom_upstream_unbound"]
+    make_profile(operator, credential, customUpstreamUrl=f"{url}/elsewhere")
+    assert [mcp.ok(UPDATE, **fields)["replayed"] for _ in range(2)] == [False, True]
+    assert waiting(operator) == []

@@ -150,7 +150,6 @@ def test_a_bad_question_gets_an_answer_that_names_the_cause(operator):
         "period=today&from=2025-01-01": "not both",
         "period=never": "period: must be one of",
         "by=colour": "by: must be one of",
-        "by=run&from=2025-01-05&to=2025-01-31": "one calendar month",
         "cursor=-1": "cursor: not one",
     }.items():
         for path in ("/dashboard/reports", "/dashboard/api/v1/reports"):
@@ -169,3 +168,12 @@ def test_an_abandoned_export_stops_and_frees_its_place(operator):
 
     for _ in range(csv_stream.MAX_EXPORTS + 1):
         eventually(opens)
+
+
+def test_the_page_by_run_switches_to_a_calendar_month_and_the_route_refuses(operator):
+    query = "by=run&from=2024-12-05&to=2025-01-20"
+    shown = operator.http.get(f"/dashboard/reports?{query}").text
+    assert all(part in shown for part in ("this shows January 2025", 'value="2025-01-01"', 'value="2025-01-31"'))
+    assert operator.http.get("/dashboard/reports?by=run").status_code == 200
+    refused = operator.http.get(f"/dashboard/api/v1/reports?{query}")
+    assert (refused.status_code, "one calendar month" in refused.text) == (400, True)
