@@ -24,6 +24,7 @@ def test_calls_without_a_run_are_listed_by_customer(operator, agent, stranger):
 def test_a_call_without_a_run_is_corrected_from_its_customers_row(page, operator, agent):
     agent.record(customer_id="a&b/c", units=5)
     sign_in(page, operator, "/dashboard/customers")
+    inspect(page, "customers-with-calls")
     page.get_by_role("link", name="a&b/c").click()
     page.get_by_role("button", name="Correct").click()
     page.get_by_label("Real cost").fill("2")
