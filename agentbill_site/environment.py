@@ -94,7 +94,8 @@ def database(home: Path) -> dict[str, Any]:
             "transaction_mode": "IMMEDIATE",
             "timeout": 3,
             "cached_statements": 512,
-            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA cache_size=-16000",
+            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; "
+            "PRAGMA cache_size=-16000; PRAGMA wal_autocheckpoint=4000",
         }
     # Every connection belongs to a thread of a fixed pool, so they can all stay open.
     return {**config, "CONN_MAX_AGE": None, "CONN_HEALTH_CHECKS": True}

@@ -1,7 +1,7 @@
 """The agents' routes on Starlette, and everything else on Django behind them."""
 
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 
 from starlette.requests import ClientDisconnect
 from starlette.routing import Router
@@ -36,5 +36,7 @@ async def application(scope: Scope, receive: Receive, send: Send) -> None:
     # Clients join paths onto their base URL as it is, so one that ends in a slash gives "//preflight".
     if scope.get("path", "").startswith("//"):
         scope["path"] = scope["path"][1:]
-    with suppress(ClientDisconnect):
+    try:
         await FIXED.get((scope.get("method", ""), scope.get("path", "")), router)(scope, receive, send)
+    except ClientDisconnect:
+        return

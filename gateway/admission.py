@@ -179,7 +179,7 @@ class Admit(Operation, kw_only=True):
             book.save(run)
         budgets = [book.get(Budget, budget_id) for budget_id in run.profile_budget_ids[self.profile_id]]
         for budget, limit in zip(budgets, self.limits, strict=False):
-            scopes.follow_limit(budget, limit + budget.granted)
+            scopes.follow_limit(book, budget, limit + budget.granted)
         return budgets
 
     def _affordable(self, budgets: list[Budget], *, count_holds: bool) -> tuple[int, Budget]:

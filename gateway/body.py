@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Raw
 
 from accounts.errors import InvalidRequest, TooLarge
+from accounts.json_input import storable
 
 MAX_BYTES = 32 * 1024 * 1024
 # Parsed, a tiny value takes fifty times its bytes, so their number has a limit too.
@@ -51,8 +52,11 @@ class Body:
         # Lists and objects hold their items still unparsed.
         self.fields: dict[str, Any] = _split(text.removeprefix(b"\xef\xbb\xbf"))
         # What was taken out of the request, to tell the caller and to show on the call.
-        self.dropped: list[str] = []
+        self.dropped: dict[str, None] = {}
         self.hosted_tools: list[str] = []
+
+    def drop(self, name: str) -> None:
+        self.dropped[storable(name)] = None
 
     def value(self, name: str) -> Any:
         """A field, parsed whole."""

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from catalog.prices import Level
@@ -29,11 +30,15 @@ def provider_id(route: Route) -> str:
     return provider.id if provider else ""
 
 
+@lru_cache(maxsize=1024)
+def _image_tokens(model: str) -> int:
+    return next(tokens for word, tokens in IMAGE_TOKENS.items() if word in model.lower())
+
+
 def input_bound(prompt: Prompt, route: Route, history: History) -> Bound:
     if prompt.flags & parts.CHANGING:
         return Bound(None)
-    model = route.model.lower()
-    per_image = next(tokens for word, tokens in IMAGE_TOKENS.items() if word in model)
+    per_image = _image_tokens(route.model)
     # Only OpenAI fills in an earlier item from its id.
     hidden = parts.HIDDEN | (parts.STORED if prompt.flags & parts.STORED and provider_id(route) == "openai" else 0)
     best = Bound(None)
@@ -41,6 +46,8 @@ def input_bound(prompt: Prompt, route: Route, history: History) -> Bound:
         if prompt.flags & hidden and any(part.flags & hidden for part in new):
             continue
         tokens = counted + prompt.overhead + sum([part.size + part.images * per_image for part in new])
+        if counted and prompt.flags & parts.LINKED_IMAGE:
+            tokens += per_image * sum(part.images for part in prompt.parts if part.flags & parts.LINKED_IMAGE)
         if best.tokens is None or tokens < best.tokens:
             best = Bound(tokens, counted)
     return best

@@ -1,6 +1,7 @@
 """Which profile serves a call, and which run pays for it."""
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 from django.conf import settings
@@ -17,7 +18,8 @@ from gateway.snapshots import pinned_route, snapshot_for
 from models_app.operations import SHELL
 from models_app.routes import Route
 
-SESSION_HEADERS = (b"x-claude-code-session-id", b"session-id", b"x-session-id")
+# Ours, then each agent's own for its session.
+RUN_HEADERS = (b"x-agentbill-task", b"x-claude-code-session-id", b"session-id", b"x-session-id")
 AGENTS_BY_USER_AGENT = {"claude-cli": "claude-code", "codex": "codex", "opencode": "opencode"}
 VALID_ID = re.compile(ID_PATTERN)
 
@@ -85,14 +87,23 @@ def choose_payer(request: Request, identity: Identity) -> Payer:
     agent_id = _id_header(request, b"x-agentbill-agent")
     if lease:
         return Payer(lease.run.task_ref, agent_id or lease.run.agent_id, 0)
-    named = (_id_header(request, name) for name in (b"x-agentbill-task", *SESSION_HEADERS) if name in request.headers)
-    task_ref = next(filter(None, named), None) or f"{key.pk}-{periods(now_ms())[0][1]}"
-    program = request.header(b"user-agent")
-    known = (agent for start, agent in AGENTS_BY_USER_AGENT.items() if program.startswith(start))
-    return Payer(task_ref, agent_id or next(known, key.label), _ceiling(request, key.default_run_ceiling_micros))
+    task_ref = ""
+    for name in RUN_HEADERS:
+        if task_ref := _id_header(request, name):
+            break
+    agent_id = agent_id or _known_agent(request.headers.get(b"user-agent", b"")[:20]) or key.label
+    ceiling = _ceiling(request, key.default_run_ceiling_micros)
+    return Payer(task_ref or f"{key.pk}-{periods(now_ms())[0][1]}", agent_id, ceiling)
+
+
+@lru_cache(maxsize=256)
+def _known_agent(user_agent: bytes) -> str:
+    return next((agent for start, agent in AGENTS_BY_USER_AGENT.items() if user_agent.startswith(start.encode())), "")
 
 
 def _id_header(request: Request, name: bytes) -> str:
+    if name not in request.headers:
+        return ""
     value = request.header(name)
     if len(value) > MAX_ID_LENGTH or not VALID_ID.match(value):
         raise InvalidRequest(f"{name.decode()}: must be {ID_RULE}.")

@@ -10,6 +10,7 @@ from gateway import upstream
 from gateway.admission import Confirm
 from gateway.body import encode
 from gateway.choosing import routes_for
+from gateway.connections import Broken, NotSent
 from gateway.downstream import Downstream
 from gateway.holding import COUNT_SECONDS, ModelCall
 from gateway.redaction import redact_error
@@ -28,13 +29,13 @@ class CountTokens(GatewayEndpoint):
         # Without a cap, no server can take it for a call to answer.
         body = encode({name: value for name, value in call.body.fields.items() if name not in self.family.cap_fields})
         try:
-            async with asyncio.timeout(3 * COUNT_SECONDS), await upstream.post(url, call.headers, body) as response:
-                answer = redact_error(await upstream.read_whole(response), call.route.key)
-        except (*upstream.NOT_SENT, *upstream.BROKEN):
+            async with asyncio.timeout(3 * COUNT_SECONDS):
+                with await upstream.post(url, call.headers, body) as response:
+                    status, headers = response.status, passed_headers(response)
+                    answer = redact_error(await upstream.read_whole(response), call.route.key)
+        except (NotSent, Broken, TimeoutError):
             raise BadGateway("The provider did not answer.") from None
-        await downstream.answer(
-            502 if 300 <= response.status < 400 else response.status, passed_headers(response), answer
-        )
+        await downstream.answer(502 if 300 <= status < 400 else status, headers, answer)
 
 
 class ListModels(GatewayEndpoint):

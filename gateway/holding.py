@@ -3,27 +3,30 @@
 import asyncio
 import time
 from contextlib import suppress
+from itertools import islice
 from typing import Any
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from accounts.errors import InvalidInput, InvalidRequest, LimitExceeded, Problem
+from accounts.json_input import storable
 from budgets.callers import Identity
 from budgets.ceiling_api.endpoint import Request
 from budgets.ledger.background import in_thread
 from budgets.ledger.writer import writer
 from budgets.rules.rows import Amounts
 from budgets.rules.totals import Report
-from catalog.prices import Level
+from catalog.prices import Level, Tokens
 from gateway import bounds, flights, history, pinning, upstream
 from gateway.admission import FULL_ANSWER, Admit, Admitted, Ask, Confirm, Refused, Tight
 from gateway.body import UNREADABLE, Body, decode, encode
 from gateway.choosing import choose_payer, permissions_of
+from gateway.connections import Broken, NotSent
 from gateway.downstream import Downstream, header_text
 from gateway.families.base import Family
 from gateway.loops import find_loop
 from gateway.models import PROCESS_ID
-from gateway.prompts import prepare
+from gateway.prompts import prepare, search_cost
 from gateway.usage import BadUsage, count
 from models_app.routes import Route
 
@@ -34,6 +37,7 @@ COUNT_SECONDS = 10
 # Ordinary text never has fewer tokens than one for this many bytes.
 MOST_BYTES_PER_TOKEN = 8
 MAX_LISTED_DROPS = 40
+NO_TOKENS = Tokens()
 
 
 class OverBudget(Problem):
@@ -48,12 +52,14 @@ class ModelCall:
     admit: Admit
     level: Level
     wanted: int
+    is_last_try: bool
 
     def __init__(self, family: Family, request: Request, identity: Identity, route: Route, body: Body) -> None:
         self.family, self.identity, self.route, self.body = family, identity, route, body
         self.payer = choose_payer(request, identity)
         self.headers = upstream.headers_for(route, family, request, self.payer.task_ref)
         self.asked_model = str(body.fields.get("model") or "")
+        self.is_substituted = self.asked_model not in (route.model, route.profile_id)
         self.asked_output = family.asked_output(body)
         self.choices = family.choices(body)
         permissions = permissions_of(route)
@@ -63,31 +69,28 @@ class ModelCall:
         )
         self.run = history.RunKey(identity.caller.account_id, self.payer.task_ref, route.revision_id)
         self.history = history.history_of(self.run)
-        self.fees = (route.hosted_tool_allowance_micros or 0) if body.hosted_tools else 0
+        self.fees = max(route.hosted_tool_allowance_micros or 0, search_cost(route)) if body.hosted_tools else 0
         self.cap = 0
 
-    def report(self, **details: Any) -> Report:
-        marks = {
-            "asked_model": self.asked_model[:100] if self.is_substituted else None,
-            "asked_cap": self.asked_output or self.wanted,
-            "cap": self.cap,
-            "dropped": self.dropped,
-            **details,
-        }
+    def report(self, tokens: Tokens = NO_TOKENS, cost: int | None = None, **marks: Any) -> Report:
+        route = self.route
+        marks["asked_cap"], marks["cap"] = self.asked_output or self.wanted, self.cap
+        if self.is_substituted:
+            marks["asked_model"] = storable(self.asked_model[:100])
+        if self.body.dropped:
+            marks["dropped"] = self.dropped
         return Report(
-            provider=self.route.provider.id if self.route.provider else "",
-            model=self.route.model,
-            price_version=self.route.revision_id,
+            provider=route.provider.id if route.provider else "",
+            model=route.model,
+            price_version=route.revision_id,
+            list_price=cost,
             details={name: mark for name, mark in marks.items() if mark},
+            **asdict(tokens),
         )
 
     @property
-    def is_substituted(self) -> bool:
-        return self.asked_model not in (self.route.model, self.route.profile_id)
-
-    @property
     def dropped(self) -> list[str]:
-        return list(dict.fromkeys(self.body.dropped))[:MAX_LISTED_DROPS] if self.body.dropped else []
+        return list(islice(self.body.dropped, MAX_LISTED_DROPS))
 
     async def hold(self, downstream: Downstream, arrived_at: float) -> Admitted:
         downstream.headers[b"x-agentbill-task"] = header_text(self.payer.task_ref)
@@ -105,18 +108,20 @@ class ModelCall:
                 raise InvalidRequest("The client left while its call waited.")
             pause, is_last_try = min(pause * 1.5, 1), time.monotonic() > busy_until
             self.admit = replace(
-                self.admit, may_tighten=False, is_last_try=is_last_try, awaits_approval=awaits_approval
+                self.admit, may_tighten=not awaits_approval, is_last_try=is_last_try, awaits_approval=awaits_approval
             )
-            outcome = await writer.submit(self.admit)
+            retried = await writer.submit(self.admit)
+            # The calls that it waited for have used money, but may also have counted its prompt.
+            outcome = await self._admit_with_closest_bound(is_last_try) if isinstance(retried, Tight) else retried
         downstream.headers[b"x-agentbill-remaining-micros"] = b"%d" % outcome.remaining
         if isinstance(outcome, Refused):
             raise _refusal(outcome)
         self.cap = outcome.cap
         return outcome
 
-    async def _admit_with_closest_bound(self) -> Admitted | Refused:
+    async def _admit_with_closest_bound(self, is_last_try: bool = False) -> Admitted | Refused:
         """The database and the provider are asked only when what this process knows is not enough."""
-        bound = self._bound()
+        self.is_last_try, bound = is_last_try, self._bound()
         was_hidden = bound.tokens is None
         if was_hidden:
             bound = await self._recall()
@@ -149,10 +154,10 @@ class ModelCall:
         if {"prompt", "thread"} & self.body.fields.keys():
             return None
         await writer.submit(Confirm(caller=self.identity.caller))
-        with suppress(*upstream.NOT_SENT, *upstream.BROKEN, *UNREADABLE, BadUsage):
+        with suppress(NotSent, Broken, TimeoutError, *UNREADABLE, BadUsage):
             async with asyncio.timeout(COUNT_SECONDS):
                 url = self.route.upstream_url + self.family.count_path
-                async with await upstream.post(url, self.headers, encode(counted)) as response:
+                with await upstream.post(url, self.headers, encode(counted)) as response:
                     tokens = count(decode(await upstream.read_whole(response)), "input_tokens", required=True)
             if self.prompt.is_repeatable:
                 self.history.add_prompt(self.prompt, tokens)
@@ -173,7 +178,9 @@ class ModelCall:
         self.level = route.rates.level(input_tokens)
         self.admit = Admit(
             caller=self.identity.caller,
-            **self.payer._asdict(),
+            task_ref=self.payer.task_ref,
+            agent_id=self.payer.agent_id,
+            ceiling=self.payer.ceiling,
             profile_id=route.profile_id,
             limits=Amounts(route.max_cost_micros, route.max_input_tokens, route.max_output_tokens),
             ask=Ask(
@@ -185,11 +192,11 @@ class ModelCall:
                 fees=self.fees,
             ),
             process_id=PROCESS_ID,
-            report=Report(),
+            report=self.report(),
             may_tighten=may_tighten,
+            is_last_try=self.is_last_try,
             loop=find_loop(self.prompt.parts, *route.loop_thresholds),
         )
-        self.admit.report = self.report()
         outcome: Admitted | Refused | Tight = await writer.submit(self.admit)
         return outcome
 
@@ -210,7 +217,14 @@ class ModelCall:
             downstream.headers[b"x-agentbill-dropped-tools"] = header_text(", ".join(self.dropped)[:2000])
         if self.is_substituted:
             downstream.headers[b"x-agentbill-model"] = header_text(self.route.model)
-        return encode(self.body.fields)
+        text = encode(self.body.fields)
+        # An answer can take minutes, and the conversation need not stay in memory for it.
+        self.is_streamed, self.stores_answer = (
+            bool(self.body.fields.get("stream")),
+            self.family.stores_answers(self.body),
+        )
+        self.body.fields = {}
+        return text
 
 
 def _refusal(refused: Refused) -> Problem:

@@ -11,6 +11,8 @@ LONGEST_CYCLE = 12
 
 def find_loop(parts: list[Part], alert_at: int, pause_at: int) -> Loop | None:
     events = [part.tool_event for part in parts if part.tool_event]
+    if len(events) < 4:
+        return None
     best = None
     for length in range(2, min(LONGEST_CYCLE, len(events) // 2) + 1):
         cycle, repeats = events[-length:], 1

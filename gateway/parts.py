@@ -5,7 +5,7 @@ Agents resend their whole conversation, so each piece is parsed once and then re
 
 import re
 from hashlib import sha256
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 
@@ -23,7 +23,10 @@ CHANGING = 128
 STORED = 256
 # Audio and video have prices of their own, which no profile holds.
 UNPRICED = 512
+# An image at a URL, which can be a larger one the next time.
+LINKED_IMAGE = 1024
 
+TEXT_FIELDS = ("role", "content", "text", "output", "function", "description")
 IMAGES = frozenset({"image", "image_url", "input_image", "computer_screenshot"})
 FILES = frozenset({"document", "file", "input_file", "container_upload", "item_reference"})
 FLAGS_BY_TYPE = {
@@ -44,7 +47,7 @@ _decode = msgspec.json.Decoder().decode
 _encode = msgspec.json.Encoder().encode
 
 
-class Part(NamedTuple):
+class Part(msgspec.Struct, frozen=True, gc=False):
     # Of its content alone: spacing, escapes and cache marks make no difference.
     digest: bytes
     # Bytes, without those of images and files.
@@ -72,6 +75,11 @@ def part_of(raw: msgspec.Raw | bytes) -> Part:
             _recent, _older = {}, _recent
         part = _recent[key] = _older.get(key) or _inspect(_decode(raw))
     return part
+
+
+def parts_of(items: list[msgspec.Raw]) -> list[Part]:
+    known = _recent.get
+    return [known(key) or part_of(raw) for raw, key in zip(items, map(hash, map(bytes, items)), strict=True)]
 
 
 def kind_and_name(item: dict[str, Any]) -> tuple[str, str]:
@@ -126,14 +134,18 @@ class _Scan:
         kind = kind if type(kind) is str else ""
         source = block["source"] if type(block.get("source")) is dict else {}
         self.flags |= FLAGS_BY_TYPE.get(kind, 0)
-        if kind in IMAGES:
+        # A message cannot pass its text off as an image or a file by giving itself such a type.
+        is_media = block.keys().isdisjoint(TEXT_FIELDS)
+        if kind in IMAGES and is_media:
             self.images += 1
+            self.flags |= LINKED_IMAGE if _is_by_url(block, source) else 0
             self.media_bytes += len(_encode(block))
             return
         if kind in FILES and source.get("type") not in ("text", "content"):
             self.flags |= HIDDEN | (CHANGING if _is_by_url(block, source) else 0)
-            self.media_bytes += len(_encode(block))
-            return
+            if is_media:
+                self.media_bytes += len(_encode(block))
+                return
         if depth == 0:
             self._item(block, kind)
         for holder, field in ((block, "content"), (block, "output"), (source, "content")):
@@ -180,5 +192,7 @@ def cache_flags(mark: Any) -> int:
 
 
 def _is_by_url(block: dict[str, Any], source: dict[str, Any]) -> bool:
-    data = block["file"].get("file_data") if type(block.get("file")) is dict else None
-    return source.get("type") == "url" or "file_url" in block or (type(data) is str and data.startswith("http"))
+    held = block.get("file") or block.get("image_url")
+    address = held.get("file_data") or held.get("url") if type(held) is dict else held
+    is_link = type(address) is str and not address.startswith("data:") and "://" in address[:20]
+    return is_link or source.get("type") == "url" or "file_url" in block

@@ -52,14 +52,16 @@ class StreamReader:
         at = 0
         while at < len(lines):
             if self.meter.has_output:
-                if not (found := USAGE.search(lines, at)):
+                # A plain search is many times faster than a pattern that starts with a quote.
+                if (at := lines.find(b'"usage"', at)) < 0 or not (found := USAGE.search(lines, at)):
                     break
                 at = lines.rfind(b"\n", 0, found.start()) + 1
             end = lines.find(b"\n", at)
             end = len(lines) if end < 0 else end
             self._line(lines[at:end])
             at = end + 1
-        if LAST_EVENT.search(lines, max(len(lines) - 100, 0)):
+        ending = lines[-100:]
+        if (b"[DONE]" in ending or b"message_stop" in ending) and LAST_EVENT.search(ending):
             self.meter.done()
 
     def _line(self, line: bytes) -> None:

@@ -5,7 +5,6 @@ import logging
 import time
 from contextlib import suppress
 
-import aiohttp
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
@@ -18,6 +17,7 @@ from gateway import body as bodies
 from gateway import flights, reading, upstream
 from gateway.admission import Admitted
 from gateway.choosing import choose_route
+from gateway.connections import Broken, Connection, NotSent
 from gateway.downstream import Downstream, Headers
 from gateway.families.base import Family
 from gateway.holding import ModelCall
@@ -84,11 +84,12 @@ class Relay(GatewayEndpoint):
             return call, await call.hold(downstream, arrived_at)
 
         call, admitted = await request.as_caller(hold)
+        request.forget_body()
         await Exchange(call, admitted, downstream).run()
 
 
-def passed_headers(response: aiohttp.ClientResponse) -> Headers:
-    return [(name, value) for sent, value in response.raw_headers if (name := sent.lower()) in PASSED_HEADERS]
+def passed_headers(response: Connection) -> Headers:
+    return [header for header in response.headers.items() if header[0] in PASSED_HEADERS]
 
 
 async def _report_rejected_key(credential_id: str, key_version: int) -> None:
@@ -114,11 +115,9 @@ class Exchange:
         try:
             async with self.flight.deadline:
                 last_bytes = await self._exchange()
-        except upstream.NOT_SENT as error:
-            self.was_unbilled = True
-            cause = error if isinstance(error, OutboundError) else "The connection failed."
-            raise BadGateway(f"The provider could not be reached, and nothing was charged. {cause}") from None
-        except upstream.BROKEN:
+        except NotSent as error:
+            raise BadGateway(f"The provider could not be reached, and nothing was charged. {error}") from None
+        except (Broken, TimeoutError):
             raise self.flight.cut_by or BadGateway("The provider's answer broke off, or took too long.") from None
         finally:
             flights.in_flight.discard(self.flight)
@@ -128,12 +127,7 @@ class Exchange:
     async def _exchange(self) -> bytes:
         """Passes on all of the answer but its end, and gives that."""
         route = self.call.route
-        try:
-            body = self.call.final_body(self.downstream)
-        except bodies.UNREADABLE as error:
-            raise bodies.unreadable(error) from None
-        self.was_unbilled = False
-        async with await upstream.post(route.upstream_url, self.call.headers, body) as response:
+        with await upstream.post(route.upstream_url, self.call.headers, self._body(), self._sending) as response:
             self.status, self.headers = response.status, passed_headers(response)
             self.was_unbilled = refused_unbilled(self.status)
             if 300 <= self.status < 400:
@@ -142,19 +136,28 @@ class Exchange:
                 background.start(_report_rejected_key(route.credential_id, route.key_version))
             if self.status >= 400:
                 return redact_error(await upstream.read_whole(response), route.key)
-            if b"json" not in dict(self.headers).get(b"content-type", b"") and self.call.body.fields.get("stream"):
+            if b"json" not in response.headers.get(b"content-type", b"") and self.call.is_streamed:
                 return await self._stream(response)
             whole = await upstream.read_whole(response)
             reading.read_whole(self.meter, whole)
             return StreamRedactor(route.key).feed(whole, is_last=True)
 
-    async def _stream(self, response: aiohttp.ClientResponse) -> bytes:
+    def _body(self) -> bytes:
+        try:
+            return self.call.final_body(self.downstream)
+        except bodies.UNREADABLE as error:
+            raise bodies.unreadable(error) from None
+
+    def _sending(self) -> None:
+        self.was_unbilled = False
+
+    async def _stream(self, response: Connection) -> bytes:
+        upstream.require_plain(response)
         reader, redactor = reading.StreamReader(self.meter), StreamRedactor(self.call.route.key)
-        content, downstream = response.content, self.downstream
+        downstream = self.downstream
         await downstream.start(self.status, [*self.headers, (b"x-accel-buffering", b"no")])
         while True:
-            chunk = await content.readany()
-            is_last = content.at_eof()
+            chunk, is_last = await response.read()
             reader.feed(chunk, is_last=is_last)
             chunk = redactor.feed(chunk, is_last=is_last)
             if is_last:

@@ -1,11 +1,11 @@
 """Decides what a finished call cost, and tells the ledger."""
 
+import asyncio
+import logging
 from typing import Any
 
-from msgspec.structs import asdict, replace
-
 from accounts.errors import Unavailable
-from budgets.ledger.background import retry_later
+from budgets.ledger import background
 from budgets.ledger.writer import writer
 from budgets.rules.book import Caller
 from budgets.rules.rows import RELEASED, SETTLED, UNRECONCILED, Amounts
@@ -15,8 +15,8 @@ from gateway.families.base import Meter
 from gateway.holding import ModelCall
 from gateway.usage import Usage, billed_tokens, charge
 
-# Hosted tools whose whole cost shows in the usage report.
-METERED_TOOLS = ("web_search", "web_fetch", "compact", "context_management", "tool_search")
+logger = logging.getLogger(__name__)
+
 # A provider that cuts a prompt to fit does so near the window's end.
 TRUSTED_WINDOW_PERCENT = 90
 
@@ -35,43 +35,60 @@ def settlement(call: ModelCall, call_id: int, meter: Meter, *, was_unbilled: boo
         state = RELEASED if is_free else UNRECONCILED
         return Settle(caller=caller, call_id=call_id, state=state, report=call.report(**marks))
     tokens = billed_tokens(usage, asked_hour_cache=bool(call.prompt.flags & parts.ASKS_HOUR_CACHE))
-    has_unmetered_tool = any(not name.startswith(METERED_TOOLS) for name in call.body.hosted_tools)
+    has_unmetered_tool = call.fees and any(
+        not name.startswith(call.family.metered_tools) for name in call.body.hosted_tools
+    )
     cost = charge(call.route.rates, tokens, usage, call.fees if has_unmetered_tool else 0)
-    report = call.report(**marks, **_remember(call, usage), searches=usage.searches)
     return Settle(
         caller=caller,
         call_id=call_id,
         state=SETTLED,
         spent=Amounts(cost, tokens.prompt, tokens.output),
-        report=replace(report, list_price=cost, **asdict(tokens)),
+        report=call.report(tokens, cost, searches=usage.searches, **marks, **_remember(call, usage)),
     )
 
 
 def _remember(call: ModelCall, usage: Usage) -> dict[str, Any]:
     """Keeps the provider's count for the run's next call: here, and as marks on this call for other processes."""
-    prompt, tokens, marks = call.prompt, usage.tokens, dict[str, Any]()
+    prompt, tokens = call.prompt, usage.tokens
+    marks: dict[str, Any] = {}
     window = call.route.context_window
     if usage.was_edited or (window and tokens.prompt * 100 > window * TRUSTED_WINDOW_PERCENT):
         return marks
     if prompt.is_repeatable and tokens.prompt:
         call.history.add_prompt(prompt, tokens.prompt)
         marks["prompt"] = [len(prompt.digests), history.fingerprint(prompt, len(prompt.digests))]
-    if usage.response_id and call.family.stores_answers(call.body):
+    if usage.response_id and call.stores_answer:
         call.history.add_response(usage.response_id, tokens.prompt + tokens.output)
         marks["response"] = usage.response_id
     return marks
 
 
-async def settle(operation: Settle) -> int | None:
-    """What the run has left; or None if the database is down, and then the hold counts until a retry gets through."""
+def settle(operation: Settle) -> asyncio.Future[int | None]:
+    """Gives what the run has left, or None if that could not be written yet. Then its hold counts until a retry
+    gets through. Cancelling the wait changes nothing."""
+    outcome: asyncio.Future[int | None] = asyncio.get_running_loop().create_future()
 
-    async def write() -> int:
-        remaining: int = await writer.submit(operation)
+    def written(write: asyncio.Future[int]) -> None:
+        if error := write.exception():
+            _retry(operation, error)
+        else:
+            flights.land(operation.caller.account_id, operation.call_id)
+        if not outcome.done():
+            outcome.set_result(None if error else write.result())
+
+    writer.submit(operation).add_done_callback(written)
+    return outcome
+
+
+def _retry(operation: Settle, error: BaseException) -> None:
+    if not isinstance(error, Unavailable):
+        logger.error("A call could not be settled, so it stays at its full hold.", exc_info=error)
+        operation = Settle(caller=operation.caller, call_id=operation.call_id, state=UNRECONCILED)
+
+    async def write() -> None:
+        await writer.submit(operation)
         flights.land(operation.caller.account_id, operation.call_id)
-        return remaining
 
-    try:
-        return await write()
-    except Unavailable:
-        retry_later(write)
-        return None
+    # No bound is needed: while the database is away, no new call begins.
+    background.start(background.keep_trying(write))

@@ -50,15 +50,18 @@ class ToolFilter:
         self.allowed = allowed
         # Whether the provider may add to the prompt the long definition of one of its own tools.
         self.built_in_tools = 0
+        self.removals, self.last_removed = 0, ""
 
     def keeps_hosted(self, label: str) -> bool:
-        (self.body.hosted_tools if self.allowed.hosted_tools else self.body.dropped).append(label)
-        return self.allowed.hosted_tools
+        if self.allowed.hosted_tools:
+            self.body.hosted_tools.append(label)
+        return self._permits(None if self.allowed.hosted_tools else "an allowance", label)
 
     def _permits(self, permission: str | None, label: str) -> bool:
         if permission is None or permission in self.allowed.permissions:
             return True
-        self.body.dropped.append(label)
+        self.body.drop(label)
+        self.removals, self.last_removed = self.removals + 1, label
         return False
 
     def _keeps_named(self, name: str) -> bool:
@@ -91,8 +94,6 @@ class ToolFilter:
         return bool(holder["tools"])
 
     def filter_list(self, field: str) -> None:
-        if field not in self.body.fields:
-            return
         kept = []
         for raw in self.body.items(field):
             part = parts.part_of(raw)
@@ -104,12 +105,12 @@ class ToolFilter:
 
     def filter_item(self, raw: Raw) -> Raw | None:
         """A conversation can declare tools of its own, and refer to those that were removed."""
-        item, before = decode(raw), len(self.body.dropped)
+        item, before = decode(raw), self.removals
         has_tools = self._filter_inside(item)
         self._filter_blocks(item, 0)
         if not has_tools and item.get("type") == "additional_tools":
             return None
-        return raw if len(self.body.dropped) == before else Raw(encode(item))
+        return raw if self.removals == before else Raw(encode(item))
 
     def _filter_blocks(self, holder: dict[str, Any], depth: int) -> None:
         blocks = holder.get("content")
@@ -119,7 +120,7 @@ class ToolFilter:
             if self._keeps_block(block):
                 self._filter_blocks(block, depth + 1)
             else:
-                note = {"type": "text", "text": f"The tool {self.body.dropped[-1]} is not available."}
+                note = {"type": "text", "text": f"The tool {self.last_removed} is not available."}
                 holder["content"][index] = note | {
                     field: block[field] for field in ("cache_control",) if field in block
                 }

@@ -18,7 +18,7 @@ from budgets.models import Call, Run
 from budgets.rules.book import Caller
 from budgets.rules.rows import RELEASED, UNRECONCILED
 from budgets.rules.wording import HALTS, PAUSED
-from gateway import flights, snapshots, upstream
+from gateway import connections, flights, snapshots
 from gateway.admission import Confirm, Settle
 from gateway.flights import Flight
 from gateway.holding import OverBudget
@@ -101,6 +101,7 @@ class Upkeep:
                 logger.exception("The gateway's upkeep failed.")
 
     async def tick(self) -> None:
+        connections.close_idle()
         for flight in flights.in_flight:
             flight.watch()
             if flight.lease_needs_renewal():
@@ -141,6 +142,5 @@ async def running() -> AsyncIterator[None]:
     while flights.unsettled and time.monotonic() < give_up_at:
         await asyncio.sleep(0.05)
     task.cancel()
-    await upstream.close()
     with suppress(Unavailable):
         await in_thread(Process.objects.filter(pk=PROCESS_ID).delete)

@@ -1,58 +1,20 @@
-"""The one HTTP client that model calls leave through, under the outbound address policy."""
+"""What a model call sends to its provider, and how a whole answer is read."""
 
-import socket
-from functools import cache, lru_cache
+from collections.abc import Callable
+from functools import lru_cache
 from urllib.parse import quote
 
-import aiohttp
-from aiohttp.abc import ResolveResult
-from yarl import URL
+import httpx
 
 from budgets.ceiling_api.endpoint import Request
-from catalog import outbound
+from gateway.connections import Broken, Connection, Origin, connection_to
 from gateway.families.base import Family
 from models_app.routes import Route
 
-CONNECT_SECONDS = 10
-# Shorter than any common server's. A call sent on a connection that was just closed cannot be told from a lost one.
-KEEP_ALIVE_SECONDS = 4
 MAX_ANSWER_BYTES = 64 * 1024 * 1024
-
-# After these nothing has reached the provider.
-NOT_SENT = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, outbound.OutboundError)
-BROKEN = (aiohttp.ClientError, TimeoutError)
-
-
-class VettingResolver(aiohttp.ThreadedResolver):
-    """Gives the connector only addresses that the policy allows, so those are what it connects to."""
-
-    async def resolve(
-        self, host: str, port: int = 0, family: socket.AddressFamily = socket.AF_INET
-    ) -> list[ResolveResult]:
-        found = await super().resolve(host, port, family)
-        allowed = outbound.allowed_addresses(host, port, [address["host"] for address in found])
-        return [address for address in found if address["host"] in allowed]
-
-
-@cache
-def session() -> aiohttp.ClientSession:
-    connector = aiohttp.TCPConnector(
-        limit=0, resolver=VettingResolver(), ssl=outbound.tls_context(), keepalive_timeout=KEEP_ALIVE_SECONDS
-    )
-    return aiohttp.ClientSession(
-        connector=connector,
-        cookie_jar=aiohttp.DummyCookieJar(),
-        timeout=aiohttp.ClientTimeout(total=None, connect=CONNECT_SECONDS),
-        headers={"user-agent": "AgentBill", "content-type": "application/json", "accept-encoding": "identity"},
-    )
-
-
-async def close() -> None:
-    if session.cache_info().currsize:
-        await session().close()
-
-
-_url = lru_cache(maxsize=1024)(URL)
+FIXED_HEADERS = (
+    "user-agent: AgentBill\r\ncontent-type: application/json\r\naccept: */*\r\naccept-encoding: identity\r\n"
+)
 
 
 def headers_for(route: Route, family: Family, request: Request, task_ref: str) -> dict[str, str]:
@@ -68,15 +30,43 @@ def headers_for(route: Route, family: Family, request: Request, task_ref: str) -
     return headers
 
 
-async def post(url: str, headers: dict[str, str], body: bytes) -> aiohttp.ClientResponse:
-    return await session().post(_url(url), data=body, headers=headers, allow_redirects=False)
+@lru_cache(maxsize=1024)
+def _target(url: str) -> tuple[Origin, str]:
+    parsed = httpx.URL(url)
+    is_tls = parsed.scheme == "https"
+    origin = Origin(parsed.raw_host.decode(), parsed.port or (443 if is_tls else 80), is_tls)
+    return origin, f"POST {parsed.raw_path.decode()} HTTP/1.1\r\nhost: {parsed.netloc.decode()}\r\n{FIXED_HEADERS}"
 
 
-async def read_whole(response: aiohttp.ClientResponse) -> bytes:
-    chunks, size = [], 0
-    while chunk := await response.content.readany():
+async def post(url: str, headers: dict[str, str], body: bytes, on_send: Callable[[], None] | None = None) -> Connection:
+    """Use the answer in a `with` block. A redirect is an answer like any other."""
+    origin, opening = _target(url)
+    # No value can break a line: keys are checked when saved, and the client's headers by our own server.
+    lines = "".join([f"{name}: {value}\r\n" for name, value in headers.items()])
+    head = f"{opening}{lines}content-length: {len(body)}\r\n\r\n".encode("latin-1")
+    connection = await connection_to(origin)
+    try:
+        if on_send:
+            on_send()
+        await connection.send(head, body)
+    except BaseException:
+        connection.transport.abort()
+        raise
+    return connection
+
+
+def require_plain(response: Connection) -> None:
+    """Compression was declined, and would hide the usage and any echoed key."""
+    if response.headers.get(b"content-encoding", b"identity").lower() != b"identity":
+        raise Broken
+
+
+async def read_whole(response: Connection) -> bytes:
+    require_plain(response)
+    chunks, size, is_last = [], 0, False
+    while not is_last:
+        chunk, is_last = await response.read()
         chunks.append(chunk)
-        size += len(chunk)
-        if size > MAX_ANSWER_BYTES:
-            raise aiohttp.ClientPayloadError("The answer is too large.")
+        if (size := size + len(chunk)) > MAX_ANSWER_BYTES:
+            raise Broken
     return b"".join(chunks)

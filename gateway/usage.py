@@ -14,6 +14,9 @@ from catalog.prices import Rates, Tokens
 MAX_COUNT = 10**9
 # OpenAI and Anthropic both charge $10 for a thousand.
 SEARCH_FEE_MICROS = 10_000
+# What one search or fetch is taken to add to the input. Recorded searches added up to 8,500.
+SEARCH_RESULT_TOKENS = 10_000
+TOP_LEVEL_CACHE_COUNTS = ("prompt_cache_hit_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 
 
 class BadUsage(Exception):
@@ -61,10 +64,13 @@ def reported_cost(report: dict[str, Any]) -> int | None:
 def openai_usage(report: dict[str, Any], prompt_name: str, output_name: str) -> Usage:
     """Chat Completions and Responses, where cached tokens are a part of the prompt's count."""
     prompt, output = count(report, prompt_name, required=True), count(report, output_name, required=True)
-    details = report.get(f"{prompt_name}_details")
-    read = max(count(details, "cached_tokens"), count(report, "prompt_cache_hit_tokens"))
-    read = max(read, count(report, "cache_read_input_tokens"))
-    written = max(count(details, "cache_write_tokens"), count(report, "cache_creation_input_tokens"))
+    details, read, written = report.get(f"{prompt_name}_details"), 0, 0
+    if details or not report.keys().isdisjoint(TOP_LEVEL_CACHE_COUNTS):
+        hits, reads, writes = (count(report, name) for name in TOP_LEVEL_CACHE_COUNTS)
+        read, written = (
+            max(count(details, "cached_tokens"), hits, reads),
+            max(count(details, "cache_write_tokens"), writes),
+        )
     if read + written <= prompt:
         uncached = prompt - read - written
     else:

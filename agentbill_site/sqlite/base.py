@@ -5,13 +5,29 @@ queues at a gate, waits there for the lock, and then opens the gate. Whoever has
 """
 
 import fcntl
+import time
 from collections.abc import Callable
 from io import FileIO
 from typing import Any
 
+from django.db import OperationalError
 from django.db.backends.sqlite3 import base
 
 WRITES = ("BEGIN", "INSERT", "UPDATE", "DELETE")
+
+TURN_SECONDS = 10
+POLL_SECONDS = 0.0003
+
+
+def _lock(file: FileIO, give_up_at: float) -> None:
+    """It polls, because flock has no timeout and the holder may be a process that has been suspended."""
+    while True:
+        try:
+            return fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            if time.monotonic() > give_up_at:
+                raise OperationalError("Another process has held the write lock for too long.") from None
+            time.sleep(POLL_SECONDS)
 
 
 class DatabaseWrapper(base.DatabaseWrapper):
@@ -29,9 +45,12 @@ class DatabaseWrapper(base.DatabaseWrapper):
     def _write_in_turn(self, execute: Callable[..., Any], sql: str, *args: Any) -> Any:
         if self.connection.in_transaction or not sql.startswith(WRITES):
             return execute(sql, *args)
-        fcntl.flock(self._gate, fcntl.LOCK_EX)
-        fcntl.flock(self._turn, fcntl.LOCK_EX)
-        fcntl.flock(self._gate, fcntl.LOCK_UN)
+        give_up_at = time.monotonic() + TURN_SECONDS
+        _lock(self._gate, give_up_at)
+        try:
+            _lock(self._turn, give_up_at)
+        finally:
+            fcntl.flock(self._gate, fcntl.LOCK_UN)
         try:
             return execute(sql, *args)
         finally:

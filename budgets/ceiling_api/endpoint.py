@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Awaitable, Callable
 from difflib import get_close_matches
-from functools import cached_property
 from typing import Any, NamedTuple, TypeVar, get_args
 from urllib.parse import parse_qsl
 
@@ -24,6 +23,7 @@ S = TypeVar("S", bound=msgspec.Struct)
 T = TypeVar("T")
 
 JSON_HEADERS = [(b"content-type", b"application/json"), (b"cache-control", b"no-store")]
+UNREAD = b"not read yet"
 _encode = msgspec.json.Encoder().encode
 
 
@@ -42,26 +42,30 @@ class Request:
         self.scope = scope
         self.receive = receive
         self.headers: dict[bytes, bytes] = dict(scope["headers"])
+        self._read: bytes | None = UNREAD
 
     def header(self, name: bytes) -> str:
         return self.headers.get(name, b"").decode(errors="replace").strip()
 
-    @cached_property
+    @property
     def token(self) -> str:
         scheme, _, token = self.header(b"authorization").partition(" ")
         return token.strip() if scheme.lower() == "bearer" else self.header(b"x-api-key")
 
     def as_caller(self, work: Callable[[Identity], Awaitable[T]]) -> Awaitable[T]:
-        if not self.token:
+        if not (token := self.token):
             raise Unauthorized("Send an API key as Authorization: Bearer agb_….")
-        return as_caller(self.token, (self.scope.get("client") or [""])[0], work)
+        return as_caller(token, (self.scope.get("client") or [""])[0], work)
 
     async def read(self, limit: int) -> bytes | None:
         """The body, or None if it is larger than `limit`. A request that is tried again reads the same bytes."""
-        if not hasattr(self, "_read"):
+        if self._read is UNREAD:
             declared = int(self.headers.get(b"content-length", 0))
             self._read = None if declared > limit else await read_body(self.receive, limit)
         return self._read
+
+    def forget_body(self) -> None:
+        self._read = b""
 
     async def body(self, shape: type[S]) -> S:
         if not self.headers.get(b"content-type", b"application/json").lower().startswith(b"application/json"):

@@ -43,22 +43,22 @@ def start(work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
     return task
 
 
-def retry_later(write: Callable[[], Awaitable[Any]]) -> None:
+async def keep_trying(write: Callable[[], Awaitable[Any]]) -> None:
     """Repeats an idempotent write until the database takes it. Its hold keeps counting meanwhile."""
+    while True:
+        await asyncio.sleep(RETRY_SECONDS)
+        try:
+            await write()
+        except Unavailable:
+            continue
+        except Problem as problem:
+            logger.error("A settlement that waited for the database was refused: %s", problem)
+        return
 
-    async def keep_trying() -> None:
-        while True:
-            await asyncio.sleep(RETRY_SECONDS)
-            try:
-                await write()
-            except Unavailable:
-                continue
-            except Problem as problem:
-                logger.error("A settlement that waited for the database was refused: %s", problem)
-            return
 
+def retry_later(write: Callable[[], Awaitable[Any]]) -> None:
     if len(_unfinished) < MAX_UNFINISHED:
-        start(keep_trying())
+        start(keep_trying(write))
     else:
         logger.error("Too many settlements wait for the database; one more was dropped.")
 

@@ -15,7 +15,7 @@ from budgets.ledger import store
 from budgets.rules import totals
 from budgets.rules.book import Book, Caller, Operation
 from budgets.rules.expiry import expire
-from budgets.rules.rows import Call, Head, Row, Run
+from budgets.rules.rows import Budget, Call, Head, Row, Run
 
 DATABASE_DOWN = (OperationalError, InterfaceError)
 EXPIRY_CHUNK = 1000
@@ -78,6 +78,7 @@ def _commit(operations: Sequence[Operation], part: list[int], queued_ms: Sequenc
         by_account.setdefault(operations[index].caller.account_id, []).append(index)
     results: dict[int, Any] = {}
     changed: list[Row] = []
+    moved: list[Budget] = []
     books = {}
     with store.opened() as ledger:
         for generation, head in ledger.lock_accounts(by_account):
@@ -93,10 +94,11 @@ def _commit(operations: Sequence[Operation], part: list[int], queued_ms: Sequenc
                 else:
                     results[index] = _apply_one(book, operation, index)
             changed += _closed(book)
+            moved += _only_moved(book)
             if book.changed or head != head_before:
                 head.version = getrandbits(62)
                 changed.append(head)
-        ledger.write(changed)
+        ledger.write(changed, moved)
     # Only now: a book whose changes were not committed must never be opened again.
     shelf.update(books)
     return {index: results[index] if index in results else Failed(LookupError("No such account.")) for index in part}
@@ -107,6 +109,11 @@ def _closed(book: Book) -> list[Row]:
     if book.alerts:
         outbox.publish(book.head.id, book.alerts)
     return [*book.changed.values(), *totals.additions(book)]
+
+
+def _only_moved(book: Book) -> list[Budget]:
+    """Most budgets change in their counters alone, which is far less to write."""
+    return [budget for budget_id, budget in book.moved.items() if budget_id not in book.changed]
 
 
 def _apply_one(book: Book, operation: Operation, index: int) -> Any:
@@ -126,7 +133,7 @@ def _open_book(ledger: store.Store, head: Head, operations: int, kept: Book | No
     while head.next_expiry_ms is not None and head.next_expiry_ms <= now:
         book = Book(source, head, now=now)
         expire(book, source.due(Call, now, EXPIRY_CHUNK), source.due(Run, now, EXPIRY_CHUNK))
-        ledger.write(_closed(book))
+        ledger.write(_closed(book), _only_moved(book))
         head.next_expiry_ms = source.next_expiry()
         kept = None if book.changed else kept
     if kept is None or kept.head.version != head.version:

@@ -8,7 +8,7 @@ from django.db import connections, transaction
 
 from budgets.ledger.tables import DIALECTS, Table
 from budgets.rules.book import R
-from budgets.rules.rows import Call, Head, Row, Run
+from budgets.rules.rows import Budget, Call, Head, Row, Run
 
 # An id already belongs to one account. Every other column is looked up within the account.
 BY_ID = ("id", "parent_id")
@@ -35,12 +35,12 @@ class Store:
         fields = Head.__struct_fields__
         return [(generation, Head(**dict(zip(fields, row, strict=True)))) for generation, *row in found.fetchall()]
 
-    def write(self, rows: Iterable[Row]) -> None:
+    def write(self, rows: Iterable[Row], moved: list[Budget]) -> None:
         by_kind: dict[type[Row], list[Row]] = {}
         for row in rows:
             by_kind.setdefault(type(row), []).append(row)
         if by_kind:
-            self.dialect.write(self.cursor, by_kind)
+            self.dialect.write(self.cursor, by_kind, moved)
 
 
 @contextmanager

@@ -7,6 +7,7 @@ a cursor would do so for every row, and each time wait for the event loop to han
 from collections.abc import Collection
 from functools import cache, lru_cache
 from itertools import chain
+from operator import attrgetter
 from typing import Any, Generic
 
 import msgspec
@@ -14,9 +15,14 @@ from django.apps import apps
 from django.db import models
 
 from budgets.rules.book import R
-from budgets.rules.rows import FIGURES, Entry, Total
+from budgets.rules.rows import FIGURES, Budget, Entry, Total
 
 _encode = msgspec.json.Encoder().encode
+_encode_lines = msgspec.json.Encoder().encode_lines
+
+COUNTERS = ("settled", "reserved", "unreconciled", "updated_ms")
+ROWS_PER_STATEMENT = 32
+_counters = attrgetter("id", *COUNTERS)
 
 
 class Table(Generic[R]):
@@ -53,9 +59,20 @@ def _listed(fields: tuple[str, ...]) -> str:
     return ", ".join(f'"{field}"' for field in fields)
 
 
+def _by_row_count(before: str, width: int, after: str) -> list[str]:
+    one_row = f"({', '.join('?' * width)})"
+    return [f"{before} VALUES {', '.join([one_row] * count)} {after}" for count in range(ROWS_PER_STATEMENT + 1)]
+
+
+def _execute_in_parts(cursor: Any, statements: list[str], values: list[Any], width: int) -> None:
+    step = width * ROWS_PER_STATEMENT
+    for start in range(0, len(values), step):
+        part = values[start : start + step]
+        cursor.execute(statements[len(part) // width], part)
+
+
 class SqliteTable(Table[R]):
     mark = "?"
-    ROWS_PER_STATEMENT = 32
 
     def __init__(self, kind: type[R]) -> None:
         super().__init__(kind)
@@ -63,11 +80,7 @@ class SqliteTable(Table[R]):
         self.nested = [index for index, field in enumerate(self.fields) if field in nested]
         pairs = (f"""'{field}', {"json" if field in nested else ""}(t."{field}")""" for field in self.fields)
         self.as_json = f"json_group_array(json_object({', '.join(pairs)}))"
-        one_row = f"({', '.join('?' * len(self.fields))})"
-        self.inserts = [
-            f"INSERT INTO {self.name} ({self.columns}) VALUES {', '.join([one_row] * count)} {self.on_conflict}"
-            for count in range(self.ROWS_PER_STATEMENT + 1)
-        ]
+        self.inserts = _by_row_count(f"INSERT INTO {self.name} ({self.columns})", len(self.fields), self.on_conflict)
 
     def one_of(self, column: str, values: Collection[Any]) -> tuple[str, Any]:
         return f'"{column}" IN (SELECT value FROM json_each(?))', _encode(list(values)).decode()
@@ -76,13 +89,11 @@ class SqliteTable(Table[R]):
         width = len(self.fields)
         values = list(chain.from_iterable(map(msgspec.structs.astuple, rows)))
         for index in self.nested:
-            values[index::width] = [
-                None if value is None else _encode(value).decode() for value in values[index::width]
-            ]
-        step = width * self.ROWS_PER_STATEMENT
-        for start in range(0, len(values), step):
-            part = values[start : start + step]
-            cursor.execute(self.inserts[len(part) // width], part)
+            # JSON has no raw line break, so a whole column can be encoded in one call.
+            column = values[index::width]
+            texts = _encode_lines(column).decode().split("\n")[:-1]
+            values[index::width] = [None if text == "null" else text for text in texts] if None in column else texts
+        _execute_in_parts(cursor, self.inserts, values, width)
 
 
 class PostgresTable(Table[R]):
@@ -103,13 +114,21 @@ class Sqlite:
     # The transaction already has the only write lock.
     for_update = ""
     begin_reading = "BEGIN DEFERRED"
+    counter_updates = _by_row_count(
+        f"UPDATE budgets_budget SET {', '.join(f'{name} = column{at}' for at, name in enumerate(COUNTERS, 2))} FROM (",
+        1 + len(COUNTERS),
+        ") WHERE id = column1",
+    )
 
     def cursor(self, connection: Any) -> Any:
         return connection.cursor()
 
-    def write(self, cursor: Any, by_kind: dict[Any, list[Any]]) -> None:
+    def write(self, cursor: Any, by_kind: dict[Any, list[Any]], moved: list[Budget]) -> None:
         for kind, rows in by_kind.items():
             self.table(kind).write(cursor, rows)
+        _execute_in_parts(
+            cursor, self.counter_updates, list(chain.from_iterable(map(_counters, moved))), 1 + len(COUNTERS)
+        )
 
 
 class Postgres:
@@ -125,7 +144,9 @@ class Postgres:
         connection.prepare_threshold = 2**62
         return psycopg.Cursor(connection)
 
-    def write(self, cursor: Any, by_kind: dict[Any, list[Any]]) -> None:
+    def write(self, cursor: Any, by_kind: dict[Any, list[Any]], moved: list[Budget]) -> None:
+        if moved:
+            by_kind.setdefault(Budget, []).extend(moved)
         kinds = tuple(sorted(by_kind, key=lambda kind: str(kind.__name__)))
         cursor.execute(self._statement(kinds), [_encode(by_kind[kind]).decode() for kind in kinds], prepare=True)
 

@@ -42,10 +42,11 @@ class Writer:
         if self._thread is None:
             self._thread = threading.Thread(target=self._run, name="ledger-writer", daemon=True)
             self._thread.start()
-        if self._waiting.qsize() >= MAX_WAITING:
-            raise Unavailable("The ledger is too busy. Nothing was changed; try again.")
         answer = asyncio.get_running_loop().create_future()
-        self._waiting.put(Waiting(operation, clock.now_ms(), answer))
+        if self._waiting.qsize() >= MAX_WAITING:
+            answer.set_exception(Unavailable("The ledger is too busy. Nothing was changed; try again."))
+        else:
+            self._waiting.put(Waiting(operation, clock.now_ms(), answer))
         return answer
 
     def _run(self) -> None:

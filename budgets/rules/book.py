@@ -1,7 +1,7 @@
 """The rows of one account that a batch of operations works on."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, ClassVar, Protocol, TypeVar
 
 from msgspec import Struct
@@ -38,11 +38,14 @@ class Book:
         self.head = head
         self.now = now
         self.changed = {}
+        # Budgets whose counters have changed.
+        self.moved: dict[int, Budget] = {}
         self.alerts: list[Alert] = []
         # Counts every change, so that the writer can tell whether a failed operation left any behind.
         self.edits = 0
         # What `totals.count` has summed, and the serial that this batch began after.
         self.tallies: dict[tuple[str, ...], list[int]] = {}
+        self.run_tallies: dict[tuple[str, ...], list[int]] = {}
         self.opening_serial = head.serial
         self._new_runs: list[Run] = []
         self._holds: dict[tuple[int | None, str], dict[int, Call]] = {}
@@ -131,6 +134,11 @@ class Book:
         if row is None:
             raise LookupError(f"The ledger has no {kind.__name__} {row_id}.")
         return row
+
+    def budgets(self, named: Sequence[tuple[Any, ...]]) -> list[Budget]:
+        """Those of a call's draws, or of some moves."""
+        known = self._rows.get
+        return [known(item[0]) or self.get(Budget, item[0]) for item in named]
 
     def descendants(self, run: Run) -> list[Run]:
         found: list[Run] = []

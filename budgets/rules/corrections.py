@@ -15,7 +15,6 @@ from budgets.rules.rows import (
     Amounts,
     Budget,
     Call,
-    Move,
 )
 from budgets.rules.totals import Report
 
@@ -58,7 +57,7 @@ class Correct(Operation, kw_only=True):
             totals.count(book, call, -1)
         change = self.charged - call.charged
         budgets = [book.get(Budget, budget_id) for budget_id, _ in call.draws]
-        moves = [Move(budget.id, Amounts(change).counted_in(budget.unit), 0, 0) for budget in budgets]
+        moves = [(budget.id, Amounts(change).counted_in(budget.unit), 0, 0) for budget in budgets]
         call.state, call.charged, call.overrun = SETTLED, self.charged, 0
         call.details = {**(call.details or {}), "corrected": True}
         book.save(call)

@@ -1,10 +1,11 @@
 """The one mechanism behind every limit: a hold draws on several budgets, all or nothing, and ends once."""
 
 from collections.abc import Iterable, Sequence
+from operator import sub
 
 from budgets.rules import alerts, scopes, totals
 from budgets.rules.book import Book
-from budgets.rules.rows import HELD, SETTLED, UNRECONCILED, Amounts, Budget, Call, Entry, Move
+from budgets.rules.rows import HELD, METERS, SETTLED, UNRECONCILED, Amounts, Budget, Call, Entry, Move
 from budgets.rules.totals import Report
 
 
@@ -19,17 +20,12 @@ def first_shortfall(budgets: Iterable[Budget], amounts: Amounts) -> Budget | Non
 def place(book: Book, call: Call, budgets: Sequence[Budget], amounts: Amounts) -> Call:
     """Adds `call` as an open hold. The caller has checked that it fits."""
     call.held = amounts.cost
-    call.draws = [(budget.id, amounts.counted_in(budget.unit)) for budget in budgets]
+    call.draws = [(budget.id, amounts[METERS.get(budget.unit, 0)]) for budget in budgets]
     book.add(call)
     if call.expires_ms is not None:
         book.watch_expiry(call.expires_ms)
-    post(
-        book,
-        HELD,
-        call.id,
-        [Move(budget_id, 0, amount, 0) for budget_id, amount in call.draws],
-        is_estimate=not call.process_id,
-    )
+    moves = [(budget_id, 0, amount, 0) for budget_id, amount in call.draws]
+    post(book, HELD, call.id, moves, budgets=budgets, is_estimate=not call.process_id)
     return call
 
 
@@ -38,14 +34,16 @@ def settle(book: Book, call: Call, spent: Amounts, report: Report) -> None:
     assert call.state in (HELD, UNRECONCILED)
     if call.state == UNRECONCILED:
         totals.count(book, call, -1)
-    moves = []
-    for budget_id, held in call.draws:
-        amount = spent.counted_in(book.get(Budget, budget_id).unit)
-        moves.append(Move(budget_id, amount, -held, 0) if call.state == HELD else Move(budget_id, amount, 0, -held))
+    budgets = book.budgets(call.draws)
+    reserved, unreconciled = (-1, 0) if call.state == HELD else (0, -1)
+    moves = [
+        (budget_id, spent[METERS.get(budget.unit, 0)], reserved * held, unreconciled * held)
+        for budget, (budget_id, held) in zip(budgets, call.draws, strict=True)
+    ]
     call.charged = spent.cost
     call.overrun = max(spent.cost - call.held, 0) if call.held else 0
     report.copy_to(call)
-    _end(book, call, SETTLED, moves)
+    _end(book, call, SETTLED, moves, budgets)
     totals.count(book, call)
 
 
@@ -59,45 +57,64 @@ def spend(book: Book, call: Call, budgets: Sequence[Budget], spent: Amounts, rep
 def release(book: Book, call: Call, state: str) -> None:
     """Ends a hold at no cost, as released or as expired."""
     assert call.state == HELD
-    _end(book, call, state, [Move(budget_id, 0, -held, 0) for budget_id, held in call.draws])
+    _end(book, call, state, [(budget_id, 0, -held, 0) for budget_id, held in call.draws])
 
 
 def lose(book: Book, call: Call) -> None:
     """Ends a hold whose cost is unknown. It keeps counting in full."""
     assert call.state == HELD
     call.charged, call.usage_missing = call.held, True
-    _end(book, call, UNRECONCILED, [Move(budget_id, 0, -held, held) for budget_id, held in call.draws])
+    _end(book, call, UNRECONCILED, [(budget_id, 0, -held, held) for budget_id, held in call.draws])
     alerts.unreconciled(book, call)
     totals.count(book, call)
 
 
-def _end(book: Book, call: Call, state: str, moves: list[Move]) -> None:
+def _end(book: Book, call: Call, state: str, moves: list[Move], budgets: Sequence[Budget] = ()) -> None:
     call.state = state
     call.ended_ms = book.now
     call.holder_id = call.expires_ms = call.preflight_key = call.replay = call.process_id = None
     book.save(call)
-    post(book, state, call.id, moves)
+    post(book, state, call.id, moves, budgets=budgets)
 
 
-def post(book: Book, kind: str, call_id: int | None, moves: list[Move], *, is_estimate: bool = False) -> None:
+def post(
+    book: Book,
+    kind: str,
+    call_id: int | None,
+    moves: list[Move],
+    *,
+    budgets: Sequence[Budget] = (),
+    is_estimate: bool = False,
+) -> None:
     """The only place where counters change, and so the only place where entries are made.
 
     An estimate counts toward a window's alerts. The gateway's holds do not: they are worst cases, and brief.
     """
-    # The list grows while it is walked: a spawned run passes its moves on to the windows that back it.
-    for budget_id, settled, reserved, unreconciled in moves:
-        budget = book.get(Budget, budget_id)
-        before = backed_share(budget) if budget.backer_ids else None
+    passed_on = _move(book, budgets or book.budgets(moves), moves, is_estimate)
+    if passed_on:
+        _move(book, book.budgets(passed_on), passed_on, is_estimate)
+    book.append(Entry(kind=kind, call_id=call_id, moves=moves + passed_on, created_ms=book.now))
+
+
+def _move(book: Book, budgets: Sequence[Budget], moves: list[Move], is_estimate: bool) -> list[Move]:
+    """Gives the moves that a spawned run passes on to the windows that back it."""
+    passed_on: list[Move] = []
+    now, moved = book.now, book.moved
+    for budget, (budget_id, settled, reserved, unreconciled) in zip(budgets, moves, strict=True):
+        before = budget.backer_ids and backed_share(budget)
         budget.settled += settled
         budget.reserved += reserved
         budget.unreconciled += unreconciled
-        budget.updated_ms = book.now
-        book.changed[budget_id] = budget
-        if budget.limit is not None and (settled > 0 or unreconciled > 0 or (is_estimate and budget.period)):
-            alerts.watch_level(book, budget, budget.committed if is_estimate and budget.period else budget.used)
+        budget.updated_ms = now
+        moved[budget_id] = budget
+        if budget.limit is not None:
+            if is_estimate and budget.period:
+                alerts.watch_level(book, budget, budget.committed)
+            elif settled > 0 or unreconciled > 0:
+                alerts.watch_level(book, budget, budget.settled + budget.unreconciled)
         if before:
-            moves += backer_moves(budget, before)
-    book.append(Entry(kind=kind, call_id=call_id, moves=moves, created_ms=book.now))
+            passed_on += backer_moves(budget, before)
+    return passed_on
 
 
 def backed_share(budget: Budget) -> tuple[int, int, int]:
@@ -108,14 +125,15 @@ def backed_share(budget: Budget) -> tuple[int, int, int]:
 
 
 def backer_moves(budget: Budget, before: tuple[int, int, int]) -> list[Move]:
-    change = [now - then for now, then in zip(backed_share(budget), before, strict=True)]
-    return [Move(backer_id, *change) for backer_id in budget.backer_ids] if any(change) else []
+    settled, reserved, unreconciled = map(sub, backed_share(budget), before)
+    has_changed = settled or reserved or unreconciled
+    return [(backer_id, settled, reserved, unreconciled) for backer_id in budget.backer_ids] if has_changed else []
 
 
 def amend(book: Book, budget: Budget, *, limit: int | None, is_open: bool = True) -> None:
     """Changes a budget's limit, or closes it. What it has counted stays."""
     before = backed_share(budget)
-    scopes.follow_limit(budget, limit)
+    scopes.follow_limit(book, budget, limit)
     budget.is_open, budget.updated_ms = is_open, book.now
     book.save(budget)
     if moves := backer_moves(budget, before):

@@ -139,8 +139,8 @@ def log_refusal(book: Book, refusal: Refusal, attempt: Attempt, response: dict[s
 
 def log_overrun(book: Book, call: Call, response: dict[str, Any]) -> None:
     """Flags a settled call that has left its run, or else another of its budgets, above the limit."""
-    budgets = [book.get(Budget, budget_id) for budget_id, _ in call.draws]
-    over = [found for found in budgets if found.limit is not None and found.used > found.limit and call.charged]
+    limited = [found for found in book.budgets(call.draws) if found.limit is not None] if call.charged else []
+    over = [found for found in limited if found.settled + found.unreconciled > (found.limit or 0)]
     if over:
         budget = min(over, key=lambda found: found.scope != scopes.RUN)
         run = book.get(Run, call.run_id) if call.run_id else None

@@ -31,16 +31,14 @@ class Amounts(NamedTuple):
     output_tokens: int = 0
 
     def counted_in(self, unit: str) -> int:
-        if unit == INPUT_TOKENS:
-            return self.input_tokens
-        return self.output_tokens if unit == OUTPUT_TOKENS else self.cost
+        return self[METERS.get(unit, 0)]
 
 
-class Move(NamedTuple):
-    budget_id: int
-    settled: int
-    reserved: int
-    unreconciled: int
+# Which of `Amounts` a budget counts, where that is not the cost.
+METERS = {INPUT_TOKENS: 1, OUTPUT_TOKENS: 2}
+
+# A budget's id, and what is added to its settled, reserved and unreconciled counters.
+Move = tuple[int, int, int, int]
 
 
 class Row(Struct, kw_only=True, gc=False):

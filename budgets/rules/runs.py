@@ -90,7 +90,7 @@ def require_unit(task_ref: str, unit: str, declared: str) -> None:
 
 def keep_alive(book: Book, run: Run) -> None:
     """Using a spawned run puts off its end, and that of its ancestors."""
-    for found in lineage(book, run):
+    for found in lineage(book, run) if run.idle_ms else ():
         if found.expires_ms and found.idle_ms:
             found.expires_ms = book.now + found.idle_ms
             book.save(found)
@@ -112,7 +112,7 @@ def raise_limit(book: Book, caller: Caller, run: Run, budget: Budget, limit: int
     """However it is raised, that answers a request that was waiting for it."""
     if not caller.is_admin:
         raise Forbidden("Raising a ceiling takes a key of scope admin, or the dashboard.")
-    backers = scopes.with_current_limits(caller, [book.get(Budget, found) for found in budget.backer_ids])
+    backers = scopes.with_current_limits(book, caller, [book.get(Budget, found) for found in budget.backer_ids])
     to_back = limit - holds.backed_share(budget)[1]
     if budget.is_open and to_back > 0 and (short := holds.first_shortfall(backers, Amounts(to_back))):
         raise Conflict(Refusal.of(short, to_back, run).sentence(), code="limit_exceeded")

@@ -41,9 +41,10 @@ def run_of(budget: Budget) -> str | None:
     return budget.subject if budget.scope == RUN else None
 
 
-def follow_limit(budget: Budget, limit: int | None) -> None:
+def follow_limit(book: Book, budget: Budget, limit: int | None) -> None:
     if budget.limit != limit:
         budget.limit, budget.alert_level = limit, 0
+        book.save(budget)
 
 
 def budget(book: Book, scope: str, subject: str, *, unit: str, limit: int | None = None, period: str = "") -> Budget:
@@ -116,15 +117,18 @@ def windows(book: Book, caller: Caller, owners: list[Owner]) -> list[Budget]:
         names = [(scope, subject, period) for scope, subject in owners for _, period in today]
         book.load((Budget, "key", budget_key(*name)) for name in names)
         found = [budget(book, scope, subject, unit=USD, period=period) for scope, subject, period in names]
-        book.window_memo[memo_key] = caller, with_current_limits(caller, found)
+        book.window_memo[memo_key] = caller, with_current_limits(book, caller, found)
     return found
 
 
-def with_current_limits(caller: Caller, found: list[Budget]) -> list[Budget]:
+def with_current_limits(book: Book, caller: Caller, found: list[Budget]) -> list[Budget]:
     for window in found:
         policy = (window.scope, window.subject, period_kind(window.period))
-        follow_limit(window, caller.window_limits.get(policy))
-        window.warn_percent = caller.warn_percents.get(policy, window.warn_percent or WARN_PERCENT)
+        follow_limit(book, window, caller.window_limits.get(policy))
+        warn_percent = caller.warn_percents.get(policy, window.warn_percent or WARN_PERCENT)
+        if window.warn_percent != warn_percent:
+            window.warn_percent = warn_percent
+            book.save(window)
     return found
 
 

@@ -74,8 +74,9 @@ def count(book: Book, call: Call, sign: int = 1) -> None:
     ]
     if sign < 0:
         figures = [-figure for figure in figures]
-    run_name = call.task_ref if call.run_id else ""
-    _add(book.tallies, (call.agent_id, call.customer_id, call.key_id, call.profile_id, call.model, run_name), figures)
+    # A batch has few combinations of the first five dimensions, but can have a run for every call.
+    _add(book.tallies, (call.agent_id, call.customer_id, call.key_id, call.profile_id, call.model), figures)
+    _add(book.run_tallies, ("run", call.task_ref if call.run_id else ""), figures)
     book.edits += 1
 
     if call.run_id:
@@ -94,9 +95,9 @@ def additions(book: Book) -> list[Total]:
     """What the book's calls add to the stored totals. Ask once, when the book is written."""
     if not book.tallies:
         return []
-    sums: dict[tuple[str, ...], list[int]] = {}
+    sums = book.run_tallies
     for values, figures in book.tallies.items():
-        for name in zip(SPANS, values, strict=True):
+        for name in zip(SPANS, values, strict=False):
             _add(sums, name, figures)
     today, last_serial = book.now // DAY_MS, book.head.serial
     first_days = {DAY: today, MONTH: today - from_ms(book.now).day + 1, EVER: 0}

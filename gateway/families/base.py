@@ -72,6 +72,8 @@ class Family:
     # Where the provider counts a prompt for free, after the upstream URL, and the fields that it takes there.
     count_path = ""
     count_fields: tuple[str, ...] = ()
+    # How those hosted tools' names start whose whole cost shows in the usage report.
+    metered_tools: tuple[str, ...] = ()
     meter: type[Meter]
 
     def refuse_price_changes(self, body: Body) -> None:

@@ -11,7 +11,7 @@ from gateway.body import Body, decode, encode
 from gateway.families.base import Family, Meter, error_type
 from gateway.parts import part_of
 from gateway.tools import ToolFilter
-from gateway.usage import Usage, count, reported_cost
+from gateway.usage import SEARCH_RESULT_TOKENS, Usage, count, reported_cost
 from models_app.routes import Route
 
 MIN_THINKING_TOKENS = 1024
@@ -96,6 +96,7 @@ class Messages(Family):
     forwarded_headers = (b"anthropic-version", b"anthropic-beta")
     count_path = "/count_tokens"
     count_fields = ("model", "messages", "system", "tools", "tool_choice", "thinking", "output_config", "output_format")
+    metered_tools = ("web_search", "web_fetch", "compact", "tool_search")
     meter = MessagesMeter
 
     def drop_hosted(self, body: Body, tools: ToolFilter) -> None:
@@ -103,11 +104,15 @@ class Messages(Family):
         _edit_context(body, lambda kind: kind.startswith("clear_") or tools.keeps_hosted(kind[:100]))
 
     def limit_searches(self, body: Body, searches: int) -> None:
-        for index, raw in enumerate(body.items("tools")):
-            if part_of(raw).kind.startswith(("web_search_", "web_fetch_")):
-                tool = decode(raw)
-                asked = tool["max_uses"] if type(tool.get("max_uses")) is int else searches
-                body.fields["tools"][index] = Raw(encode(tool | {"max_uses": min(asked, searches)}))
+        tools = body.items("tools")
+        hosted = [at for at, raw in enumerate(tools) if part_of(raw).kind.startswith(("web_search_", "web_fetch_"))]
+        for at in hosted:
+            tool = decode(tools[at])
+            limits = {"max_uses": max(searches // len(hosted), 1)}
+            if tool["type"].startswith("web_fetch_"):
+                limits["max_content_tokens"] = SEARCH_RESULT_TOKENS
+            asked = {name: tool[name] for name in limits if type(tool.get(name)) is int and tool[name] < limits[name]}
+            tools[at] = Raw(encode(tool | limits | asked))
 
     def stored_input(self, body: Body) -> tuple[str, bool]:
         return str(body.object("thread").get("previous_message_id") or ""), False
@@ -126,7 +131,7 @@ class Messages(Family):
             else:
                 del body.fields["thinking"]
                 _edit_context(body, lambda kind: not kind.startswith("clear_thinking"))
-                body.dropped.append("thinking")
+                body.drop("thinking")
 
     def error_body(self, problem: Problem) -> dict[str, Any]:
         error = {"type": error_type(problem.status), "message": str(problem), "code": problem.code, **problem.facts}

@@ -49,6 +49,7 @@ class Responses(Family):
         *("model", "input", "instructions", "tools", "tool_choice", "parallel_tool_calls", "reasoning", "text"),
         *("previous_response_id", "conversation", "truncation"),
     )
+    metered_tools = ("web_search", "context_management", "tool_search")
     meter = ResponsesMeter
 
     def drop_hosted(self, body: Body, tools: ToolFilter) -> None:

@@ -222,3 +222,16 @@ def test_model_calls_and_tool_costs_share_one_ceiling(gateway):
     assert calls.call().status_code == 402
     calls.agent.preflight(task_ref="in-units", task_ceiling=5)
     assert calls.call(headers={"x-agentbill-task": "in-units"}).json()["error"]["code"] == "task_unit_mismatch"
+
+
+def test_a_call_that_waited_is_bounded_anew_by_what_was_counted_meanwhile(gateway, simulator):
+    simulator.next(stall=True, output_tokens=4000)
+    calls, prompt = gateway(CHAT, ceiling=700_000), words(180_000, 0)
+    with ThreadPoolExecutor(2) as pool:
+        first = pool.submit(calls.call, prompt, 8192)
+        eventually(lambda: simulator.model_calls)
+        second = pool.submit(calls.call, prompt, 8192)
+        with pytest.raises(TimeoutError):
+            second.result(timeout=0.3)
+        simulator.release()
+    assert first.result().status_code == second.result().status_code == 200

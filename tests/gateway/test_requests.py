@@ -161,9 +161,13 @@ def test_hosted_tools_are_dropped_unless_the_profile_has_an_allowance(gateway, s
     assert simulator.model_calls[0].json["context_management"] == {"edits": edits[:1]}
     assert calls.calls().get().details["dropped"] == ["web_search", "compact_20260112"]
 
-    gateway(hostedToolAllowanceMicros=50_000).call(**hosted)
-    assert simulator.model_calls[1].json["tools"][0]["max_uses"] == 5
-    assert calls.calls().last().held > 50_000
+    gateway(hostedToolAllowanceMicros=100_000).call(**hosted)
+    assert simulator.model_calls[1].json["tools"][0]["max_uses"] == 2
+    assert calls.calls().last().held > 100_000
+
+    simulator.next(status=200, body={"choices": [], "usage": {"prompt_tokens": 1, "completion_tokens": 1}})
+    gateway(CHAT, hostedToolAllowanceMicros=100_000).call(web_search_options={})
+    assert calls.calls().last().charged == 100_018
 
 
 PDF = {"type": "document", "source": {"type": "base64", "media_type": "application/pdf", "data": "JVBERg=="}}
@@ -264,3 +268,12 @@ def test_a_slow_reader_slows_its_own_upstream_and_nobody_else(gateway, simulator
         assert simulator.in_flight == 1
     assert calls.task(RUN)
     eventually(lambda: not simulator.in_flight)
+
+
+def test_text_cannot_pass_as_an_image_and_a_linked_image_is_never_taken_as_counted(gateway):
+    calls = gateway(CHAT)
+    calls.call([{**user("word " * 40_000), "type": "image"}], model="a\0")
+    assert calls.calls().last().held > 3 * 200_000
+    linked = [user([{"type": "image_url", "image_url": {"url": "https://example.com/latest.png"}}])]
+    calls.call(linked), calls.call(linked)
+    assert calls.calls().last().held > 3 * 4784
