@@ -12,7 +12,6 @@ from accounts.errors import Problem, Unavailable
 from budgets.callers import Identity
 from budgets.ceiling_api.endpoint import Request
 from budgets.ledger import background
-from catalog.outbound import OutboundError
 from gateway import body as bodies
 from gateway import flights, reading, upstream
 from gateway.admission import Admitted
