@@ -163,7 +163,10 @@ function setup(thread)
   only_thread = thread
 end
 
-function done(_, latency)
+function done(summary, latency)
+  -- wrk sends a request again when its connection breaks, and the answers alone would hide that.
+  local broken = summary.errors.read + summary.errors.write
+  if broken > 0 then io.stderr:write(broken, " connections broke.\n") end
   local function counted(name) return only_thread:get(name) end
   if counted("answers") < counted("sent") then
     io.stderr:write("Only ", counted("answers"), " answers to ", counted("sent"), " requests.\n")

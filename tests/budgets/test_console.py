@@ -74,7 +74,7 @@ def test_from_first_start_to_a_refusal_on_the_runs_page(start_server, new_instal
     page.get_by_label("Email").fill("Owner@example.com")
     page.get_by_label("Password").fill(PASSWORD)
     page.get_by_role("button", name="Sign in").click()
-    expect(page.get_by_role("link", name="first-run")).to_be_visible()
+    expect(page.get_by_role("region", name="Running now").get_by_role("link", name="first-run")).to_be_visible()
     server.kill()
     expect(page.get_by_role("alert")).to_contain_text("did not answer")
 
@@ -138,5 +138,6 @@ def test_customers_refusals_keys_and_the_audit_log(page, operator, agent):
     page.get_by_role("link", name="Audit log").click()
     expect(page.get_by_role("rowheader").first).to_have_text("api_key.revoked")
     inspect(page, "audit")
-    page.get_by_role("link", name="Password").click()
+    page.get_by_role("link", name="Security").click()
+    page.get_by_role("link", name="Change password").click()
     inspect(page, "password")

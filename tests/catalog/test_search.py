@@ -102,9 +102,10 @@ def test_reads_take_a_fixed_number_of_queries_and_no_request(load, simulator):
     with CaptureQueriesContext(connection) as queries:
         cached = CachedPrices()
         assert [cached.entry(OPENAI, f"m{n}").pricing.input for n in range(200)] == list(range(200))
-        assert len(queries) == 2
+        # The second reads the list itself, unless this process has it already.
+        assert (for_prices := len(queries)) <= 2
         assert search(OPENAI, query="m19").total == 11
-        assert len(queries) == 3
+        assert len(queries) == for_prices + 1
     assert len(simulator.requests) == 1
 
 
