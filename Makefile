@@ -7,12 +7,15 @@ INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check
 run: .venv/.installed
 	$(BIN)/agentbill-server serve $(ARGS)
 
-# One pytest process per database, side by side. The second runs only the tests that use a database.
+# Three pytest processes side by side: one for each database, and one for the browser, on SQLite.
 test: .venv/.dev .venv-sdk/.installed
-	$(MAKE) --no-print-directory -j2 -k test-sqlite test-postgresql
+	$(MAKE) --no-print-directory -j3 -k test-sqlite test-postgresql test-browser
 
+MARKS := not browser
+test-browser: MARKS := browser
 test-%:
-	@log=$$(mktemp); TEST_DATABASE=$* $(BIN)/pytest -q -p no:cacheprovider $(ARGS) >$$log 2>&1; status=$$?; \
+	@log=$$(mktemp); TEST_DATABASE=$* $(BIN)/pytest -q -p no:cacheprovider -m "$(MARKS)" $(ARGS) >$$log 2>&1; status=$$?; \
+	$(if $(ARGS),[ $$status != 5 ] || status=0;) \
 	echo "Tests on $*:"; cat $$log; rm $$log; exit $$status
 
 lint: .venv/.dev

@@ -48,7 +48,11 @@ def new_database_url(database_url):
     return lambda: cluster.new_database() if cluster else ""
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
-    """The run on PostgreSQL leaves out what does not depend on the database, and the browser tests."""
+    """Marks the browser tests. The run on PostgreSQL leaves out what does not depend on the database."""
+    for item in items:
+        if "page" in item.fixturenames:
+            item.add_marker("browser")
     if ON_POSTGRES:
-        items[:] = [item for item in items if "database_url" in item.fixturenames and "page" not in item.fixturenames]
+        items[:] = [item for item in items if "database_url" in item.fixturenames]

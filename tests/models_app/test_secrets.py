@@ -12,7 +12,7 @@ from django.apps import apps
 from django.conf import settings
 from django.test import override_settings
 
-from accounts.keyring import KeyringError, keyring_problem, keyring_reencrypt
+from accounts.keyring import KeyringError, SealedModel, keyring_problem, keyring_reencrypt
 from accounts.models import Member
 from agentbill_site.environment import new_keyring
 from models_app.models import Credential
@@ -95,9 +95,11 @@ def test_a_malformed_keyring_is_reported_with_its_format_and_without_its_content
 
 def test_reencryption_never_undoes_a_rotation_made_meanwhile(operator, monkeypatch):
     first, second = sorted((make_credential(operator) for _ in range(2)), key=lambda one: one["id"])
-    monkeypatch.setattr(
-        Credential._default_manager, "get_queryset", Credential.objects.filter(account=operator.account).all
-    )
+    # Other tests' secrets share this database, and must stay under the key that they know.
+    for model in apps.get_models():
+        if issubclass(model, SealedModel):
+            own = model.objects.filter(account=operator.account) if model is Credential else model.objects.none()
+            monkeypatch.setattr(model._default_manager, "get_queryset", own.all)
     document = json.loads(Path(settings.SECRET_KEYRING_FILE).read_text())
     document["keys"].append(json.loads(new_keyring())["keys"][0] | {"version": 2})
     with override_settings(SECRET_KEYRING_FILE="", SECRET_KEYRING=json.dumps(document | {"activeVersion": 2})):
