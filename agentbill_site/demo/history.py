@@ -72,7 +72,9 @@ class History:
 
     def _caller(self, label: str, customer_id: str) -> Caller:
         key, _ = key_create(account=self.account, actor=self.owner, label=label, customer_id=customer_id)
-        return key_identity(ApiKey.objects.select_related("account").get(pk=key.pk)).caller
+        caller = key_identity(ApiKey.objects.select_related("account").get(pk=key.pk)).caller
+        # Each later key raises the account's generation, and changes nothing for this one.
+        return replace(caller, generation=None)
 
     def _crawl(self, caller: Caller, task_ref: str) -> None:
         """An agent that counts pages through the ceiling API."""
